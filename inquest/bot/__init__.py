@@ -1,0 +1,1 @@
+"""Talks: Slack, the terminal, reports, timers and settings. Wires everything together."""

@@ -1,0 +1,189 @@
+"""What probes are asked, what they find, and the numbered items that roles may cite."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+Domain = Literal["timeline", "telephony", "llm", "state", "infra"]
+Kind = Literal["measured", "reported", "derived", "experiment"]
+Mechanism = Literal[
+    "change",  # a deploy, config, flag or migration
+    "cpu",
+    "memory",
+    "disk",
+    "pool",  # connections, threads or file handles ran out
+    "quota",  # throttled or rate-limited
+    "overload",  # more traffic than it can take
+    "retry_storm",
+    "crash",
+    "errors",  # its own code fails or returns the wrong thing
+    "slow",  # its own work takes longer
+    "network",
+    "certificate",
+    "dns",
+    "clock",
+    "lock",
+    "replication",
+    "stale_data",
+    "ordering",
+    "signalling",
+    "media",
+    "tool_use",
+    "context_limit",
+    "other",
+]
+
+MAX_EXCERPT = 2400
+MAX_FINDINGS = 25
+
+
+class Scope(BaseModel, frozen=True):
+    """The data and the absolute window that a probe reads. The same call in the same scope gives the same item."""
+
+    snapshot: str = ""
+    onset: datetime | None = None
+    """What lies before it is the baseline. None when the evidence has no "before"."""
+    skip_until: datetime | None = None
+    """For a re-check: rows from the onset to this time are left out, so "after" means the present."""
+    channel: str = ""
+    """Decides which live sources may be used. Empty in a terminal."""
+
+
+class ProbeSpec(BaseModel):
+    name: str
+    description: str
+    domain: Domain | None
+    """None for a probe that every investigator gets."""
+    parameters: dict[str, Any]
+    """A JSON schema."""
+
+
+class Finding(BaseModel):
+    """One thing that a probe noticed, typed so that rules can reason about it."""
+
+    text: str
+    """One line for a person, with its figures. It stands in the item's excerpt, so it can be quoted."""
+    source: str
+    signal: str
+    """What was measured: "cpu", "latency", "logs", "change"… Facts are distinct when source or signal differs."""
+    component: str = ""
+    mechanism: Mechanism | None = None
+    """The fault of `component` that this bears on, if any."""
+    strength: float = 0.0
+    """From 0 (background) to 1 (can't be normal). Below 0, it speaks against the mechanism."""
+    at: datetime | None = None
+    """When it began."""
+    data: dict[str, float | str | bool | None] = {}
+    """Whatever else the analyst needs: before, after, the peer of a call."""
+
+
+class Chart(BaseModel):
+    """A series behind a result, thinned to a few hundred points at most."""
+
+    title: str
+    points: list[tuple[datetime, float]]
+    baseline: float | None = None
+
+
+class Result(BaseModel):
+    """What a probe returns when it could look, even if it found nothing."""
+
+    source: str
+    signal: str
+    observation: str
+    method: str
+    """The exact query, or the file and lines."""
+    found: bool
+    """Whether it found what it looks for. This decides a disconfirming check."""
+    findings: list[Finding] = []
+    """Strongest first. Their texts open the excerpt."""
+    lines: list[str] = []
+    """Raw lines or rows, which follow the findings in the excerpt."""
+    kind: Kind = "measured"
+    start: datetime | None = None
+    end: datetime | None = None
+    cut: str | None = None
+    """Why the probe saw less than everything, if it did. It becomes a gap."""
+    link: str | None = None
+    """The same query in the source's own UI."""
+    chart: Chart | None = None
+
+
+class Evidence(BaseModel):
+    """A numbered item, as the packet publishes it."""
+
+    id: str
+    kind: Kind
+    source: str
+    observation: str
+    method: str
+    excerpt: str
+    start: datetime | None = None
+    end: datetime | None = None
+    collected_at: datetime
+    link: str | None = None
+
+
+class Item(Evidence):
+    """An item with what code needs to reason about it and to run it again."""
+
+    probe: str = ""
+    """Empty for what a person reported and for an experiment."""
+    args: dict[str, Any] = {}
+    scope: Scope = Scope()
+    signal: str = ""
+    found: bool = True
+    findings: list[Finding] = []
+    chart: Chart | None = None
+
+
+class Attachment(BaseModel):
+    """Evidence as a person hands it over: a file or folder at `path`, or pasted `text`."""
+
+    name: str
+    path: str | None = None
+    text: str | None = None
+    temporary: bool = False
+    """A download, to be discarded once it has been read."""
+
+
+class Image(BaseModel):
+    name: str
+    media_type: str
+    base64: str
+
+
+class FileRead(BaseModel):
+    """What a file or a live source was read as."""
+
+    source: str
+    read_as: str
+    rows: int
+    skipped: int = 0
+    note: str = ""
+    """Why rows were skipped, or what was assumed."""
+
+
+class Loaded(BaseModel):
+    """A snapshot, and what it holds."""
+
+    snapshot: str = ""
+    files: list[FileRead] = []
+    gaps: list[str] = []
+    """What could not be read or fetched, or was cut short."""
+    components: list[str] = []
+    has_traces: bool = False
+    start: datetime | None = None
+    end: datetime | None = None
+    images: list[Image] = []
+    """Screenshots among the new attachments, for a model to read."""
+
+
+class Experiment(BaseModel):
+    """A named command or request that the operator wrote, and the hypothesis that it tests."""
+
+    name: str
+    description: str
+    component: str
+    mechanism: Mechanism | None = None

@@ -1,0 +1,1 @@
+"""The two reasoners: Claude and the analyst."""

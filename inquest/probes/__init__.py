@@ -1,0 +1,1 @@
+"""Looks: reads files and live systems, and computes typed findings."""

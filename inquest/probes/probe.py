@@ -1,0 +1,53 @@
+"""What a probe is: a function from a read-only view and typed arguments to a result."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Generic, TypeVar
+
+import duckdb
+from pydantic import BaseModel, ConfigDict
+
+from inquest.orchestration.evidence import Domain, Result
+
+
+class Args(BaseModel):
+    """A probe's arguments: few, flat and with defaults, since a model reads their schema in every request."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+@dataclass(frozen=True)
+class View:
+    """One probe call's cursor on a snapshot. It lives in a worker thread."""
+
+    cursor: duckdb.DuckDBPyConnection
+    onset: datetime | None
+    """UTC without a zone, like the tables' times."""
+
+    def rows(self, sql: str, params: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
+        """Runs a query with `$name` parameters. `$onset` is always there."""
+        known = {"onset": self.onset, **(params or {})}
+        result = self.cursor.execute(sql, {name: value for name, value in known.items() if f"${name}" in sql})
+        names = [column[0] for column in result.description]
+        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+
+A = TypeVar("A", bound=Args)
+
+
+@dataclass(frozen=True)
+class Probe(Generic[A]):
+    name: str
+    description: str
+    """One or two sentences for a model, which say what counts as "found"."""
+    domain: Domain | None
+    args: type[A]
+    run: Callable[[View, A], Result]
+    needs: str = "SELECT 1"
+    """A cheap query that returns a row when the snapshot has something for this probe."""
+
+
+def utc(ts: datetime | None) -> datetime | None:
+    """A time from the tables, as the core wants it."""
+    return ts and ts.replace(tzinfo=UTC)

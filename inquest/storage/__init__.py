@@ -1,0 +1,1 @@
+"""Remembers: state, outbox and migrations, in SQLite."""
