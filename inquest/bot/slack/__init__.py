@@ -1,0 +1,1 @@
+"""Slack as an operator of the engine."""
