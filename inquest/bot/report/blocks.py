@@ -1,0 +1,76 @@
+"""The pieces of a report, which every renderer knows. All text in them is plain; `[E3]` is a citation."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    """May be empty."""
+    text: str
+
+
+@dataclass(frozen=True)
+class Headline:
+    """The first screen. Every text is one bounded line."""
+
+    title: str
+    qualifier: str
+    """How sure it is: "medium confidence, not reproduced". May be empty."""
+    tone: Literal["cause", "lead", "unknown", "clear"]
+    lines: list[Line]
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: list[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first column is a short key and the second the main text, so a narrow screen can stack the rest."""
+
+    header: list[str]
+    rows: list[list[str]]
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """An item of evidence in full: where citations lead."""
+
+    id: str
+    observation: str
+    origin: str
+    excerpt: str
+    link: str | None
+
+
+@dataclass(frozen=True)
+class Plot:
+    """The chart as text, for where there can be no picture."""
+
+    title: str
+    bars: str
+    legend: str
+
+
+Block = Line | Bullets | Table | Exhibit | Plot
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: list[Block]
+
+
+def section(title: str, *blocks: Block | None) -> Section:
+    """A section without its empty blocks."""
+    return Section(title, [block for block in blocks if block and not _empty(block)])
+
+
+def _empty(block: Block) -> bool:
+    match block:
+        case Line(text=content) | Bullets(items=content) | Table(rows=content):
+            return not content
+    return False

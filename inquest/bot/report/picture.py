@@ -1,0 +1,109 @@
+"""The one chart of a report: the suspect against its baseline, with the onset and changes marked."""
+
+import io
+import math
+import threading
+import warnings
+from datetime import UTC, datetime
+from statistics import fmean
+
+from inquest.bot.report.blocks import Plot
+from inquest.bot.report.screen import causes
+from inquest.bot.report.text import one_line
+from inquest.orchestration.evidence import Chart, Finding
+from inquest.orchestration.state import State
+
+BARS = "▁▂▃▄▅▆▇█"
+WIDTH = 48  # bars
+MARKED_CHANGES = 3
+INK, GREY, RED, AMBER = "#1d4ed8", "#6b7280", "#b91c1c", "#b45309"
+
+_drawing = threading.Lock()  # matplotlib's font cache is shared between figures
+
+
+def chart(state: State) -> bytes | None:
+    """A PNG, or None when the leading hypothesis rests on no series. It blocks."""
+    if not (series := _series(state)):
+        return None
+    with _drawing, warnings.catch_warnings(action="ignore", category=UserWarning):  # a glyph that the font lacks
+        return _draw(series, state.incident.onset, _changes(state, series))
+
+
+def plot(state: State) -> Plot | None:
+    if not (series := _series(state)):
+        return None
+    onset, values = state.incident.onset, [value for _, value in series.points]
+    low, high = min(values), max(values)
+    split = sum(time < onset for time, _ in series.points) if onset else 0
+    step = math.ceil(len(values) / WIDTH)
+    means = [
+        [fmean(part[start : start + step]) for start in range(0, len(part), step)]
+        for part in (values[:split], values[split:])
+        if part
+    ]
+    bars = "│".join("".join(BARS[round(7 * (v - low) / (high - low or 1))] for v in part) for part in means)
+    legend = f"{series.points[0][0]:%H:%M} to {series.points[-1][0]:%H:%M} UTC, from {_figure(low)} to {_figure(high)}"
+    return Plot(series.title, bars, legend + ("; the upright line is the onset" if len(means) > 1 else ""))
+
+
+def _series(state: State) -> Chart | None:
+    """Of the leading hypothesis's charts, the first that names its component, or else the first."""
+    charts = []
+    for hypothesis in causes(state)[:1]:
+        for item in filter(None, map(state.item, hypothesis.supporting)):
+            points = (
+                sorted((t.astimezone(UTC), v) for t, v in item.chart.points if math.isfinite(v)) if item.chart else []
+            )
+            if item.chart and len(points) > 1:
+                found = Chart(
+                    title=f"{one_line(item.chart.title, 80)} [{item.id}]", points=points, baseline=item.chart.baseline
+                )
+                charts.append((hypothesis.component not in item.chart.title, found))
+    return min(charts, key=lambda pair: pair[0])[1] if charts else None
+
+
+def _changes(state: State, series: Chart) -> list[tuple[datetime, Finding]]:
+    """The changes within the series that lie nearest to the onset."""
+    start, end = series.points[0][0], series.points[-1][0]
+    found = {f.at: f for item in state.evidence for f in item.findings if f.signal == "change" and f.at}
+    inside = [(at, finding) for at, finding in found.items() if start <= at <= end]
+    return sorted(inside, key=lambda pair: abs(pair[0] - (state.incident.onset or end)))[:MARKED_CHANGES]
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def _draw(series: Chart, onset: datetime | None, changes: list[tuple[datetime, Finding]]) -> bytes:
+    import numpy as np
+    from matplotlib import dates
+    from matplotlib.figure import Figure
+
+    def place(time: datetime) -> float:
+        return float(dates.date2num(time))  # type: ignore[no-untyped-call]
+
+    figure = Figure(figsize=(8, 3.4), dpi=150, layout="constrained")
+    axes = figure.subplots()
+    times, values = np.array([(place(time), value) for time, value in series.points]).T
+    axes.plot(times, values, color=INK, linewidth=1.6, marker="o" if len(values) < 40 else "", markersize=3)
+    if series.baseline is not None:
+        axes.axhline(
+            series.baseline, color=GREY, linestyle="--", linewidth=1, label=f"baseline {_figure(series.baseline)}"
+        )
+    if onset:
+        axes.axvline(place(onset), color=RED, linewidth=1.2, label=f"onset {onset.astimezone(UTC):%H:%M:%S}")
+    for (at, finding), style in zip(changes, (":", "-.", "--"), strict=False):
+        axes.axvline(place(at), color=AMBER, linestyle=style, linewidth=1.4, label=one_line(finding.text, 60))
+    locator = dates.AutoDateLocator(tz=UTC)  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=UTC, show_offset=False))  # type: ignore[no-untyped-call]
+    axes.set_xlabel(f"UTC, from {series.points[0][0]:%Y-%m-%d}", color=GREY)
+    axes.set_title(series.title, loc="left", fontsize=11, fontweight="bold", parse_math=False)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(axis="y", alpha=0.25)
+    if axes.get_legend_handles_labels()[0]:
+        for label in figure.legend(loc="outside lower left", ncols=2, frameon=False, fontsize=8.5).get_texts():
+            label.set_parse_math(False)
+    png = io.BytesIO()
+    figure.savefig(png, format="png")
+    return png.getvalue()

@@ -1,0 +1,111 @@
+"""The first screen: what someone with ten seconds needs, in plain words."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from inquest.bot.report.blocks import Headline, Line
+from inquest.bot.report.text import cite, cited, one_line
+from inquest.orchestration.packet import Hypothesis, Packet, Reproduction
+
+TITLE, POINT = 240, 170  # characters
+
+REPRODUCTION: dict[Reproduction | None, str] = {
+    None: "not reproduced",
+    "reproduced": "reproduced",
+    "supported": "reproduced in two of three attempts",
+    "weak": "reproduced in only one of three attempts",
+    "contradicted": "an experiment failed to reproduce it",
+    "inconclusive": "not reproduced (the experiment was inconclusive)",
+}
+UNFINISHED = {"active": "No report yet", "paused": "Paused, no report yet", "abandoned": "Stopped before a verdict"}
+
+
+def headline(packet: Packet) -> Headline:
+    title, qualifier, tone = _verdict(packet)
+    wrong = packet.feedback if packet.feedback and not packet.feedback.right else None
+    lines = {
+        "Marked wrong": _first([wrong.cause or "the real cause was not given"]) if wrong else "",
+        "Needs a person": _first([packet.escalation or ""]),
+        "Partial": "the investigation could not run in full, so weigh this with care" if packet.degraded else "",
+        **_findings(packet),
+        "Couldn't check": _first(packet.gaps) + _more(len(packet.gaps) - 1),
+        "Proposed fix": _first([packet.fix or ""]),
+        "Suggested next": _first(packet.next_probes),
+    }
+    return Headline(title, qualifier, tone, [Line(label, text) for label, text in lines.items() if text])
+
+
+def causes(packet: Packet) -> list[Hypothesis]:
+    """The leading hypothesis, then those that act together with it."""
+    by_id = {hypothesis.id: hypothesis for hypothesis in packet.hypotheses}
+    return [by_id[id] for id in packet.causes if id in by_id]
+
+
+def named(packet: Packet) -> list[Hypothesis]:
+    """The causes, if the report stands behind them."""
+    return [] if packet.outcome == "unresolved" else causes(packet)
+
+
+def sureness(confidence: float) -> str:
+    return "high" if confidence >= 0.8 else "medium" if confidence >= 0.5 else "low"
+
+
+def _standing(packet: Packet) -> list[Hypothesis]:
+    """Best first, the hypotheses that have support and were not ruled out."""
+    ranked = causes(packet) + [h for h in packet.hypotheses if h.id not in packet.causes]
+    return [h for h in ranked if h.supporting and h.status != "ELIMINATED"]
+
+
+def _all_clear(packet: Packet) -> bool:
+    """It looked, it finished, and nothing that it saw points at trouble."""
+    trouble = packet.suspects or packet.impact or _standing(packet)
+    return bool(packet.observations) and packet.status == "resolved" and not (trouble or packet.degraded)
+
+
+def _verdict(packet: Packet) -> tuple[str, str, Literal["cause", "lead", "unknown", "clear"]]:
+    if found := named(packet):
+        sure = packet.outcome == "root_cause"
+        notes = [f"{sureness(packet.confidence)} confidence", REPRODUCTION[found[0].reproduction]]
+        notes += ["stopped early"] * (packet.status == "abandoned")
+        title = f"{'Root cause' if sure else 'Likely cause'}: {_statement(found[0], TITLE)}"
+        return title, ", ".join(notes), "cause" if sure else "lead"
+    if _all_clear(packet):
+        return "Nothing wrong found", "in what could be checked" if packet.gaps else "in this evidence", "clear"
+    return UNFINISHED.get(packet.status, "No cause established"), "", "unknown"
+
+
+def _findings(packet: Packet) -> dict[str, str]:
+    found, standing = named(packet), _standing(packet)
+    leading = (found or standing)[:1]
+    why = [cited(claim, POINT) for h in leading for claim in h.claims if claim.stance == "supports"]
+    against = [cited(claim, POINT) for h in leading for claim in h.claims if claim.stance == "contradicts"]
+    rivals = [h for h in standing if h not in found + leading] if packet.outcome != "root_cause" else []
+    eliminated = [h for h in packet.hypotheses if h.status == "ELIMINATED"]
+    last = packet.rounds[-1] if packet.rounds else None
+    return {
+        "Together with": "; ".join(_backed(h, h.supporting) for h in found[1:3]),
+        "Impact": cited(packet.impact, TITLE) if packet.impact else "",
+        "Unproven lead": _statement(leading[0], TITLE) if leading and not found else "",
+        "Why": "; ".join(why[:2]),
+        "Against": "; ".join(against[:1]),
+        "Open objection": _first([c.objection for c in last.challenges]) if last and last.verdict != "PASS" else "",
+        "Also possible": "; ".join(_backed(h, h.supporting) for h in rivals[:2]),
+        "Checked": "" if leading else "; ".join(cited(claim, POINT) for claim in packet.observations[:3]),
+        "Ruled out": "; ".join(_backed(h, h.contradicting) for h in eliminated[:2]) + _more(len(eliminated) - 2),
+    }
+
+
+def _statement(hypothesis: Hypothesis, most: int) -> str:
+    return one_line(hypothesis.statement, most).rstrip(".")
+
+
+def _backed(hypothesis: Hypothesis, ids: Sequence[str]) -> str:
+    return f"{_statement(hypothesis, POINT)} {cite(ids[:2])}".strip()
+
+
+def _first(texts: Sequence[str]) -> str:
+    return one_line(texts[0], TITLE).rstrip(".") if texts else ""
+
+
+def _more(number: int) -> str:
+    return f" (and {number} more)" if number > 0 else ""

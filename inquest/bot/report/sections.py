@@ -1,0 +1,244 @@
+"""What follows the first screen: the seven parts of a report, and the postmortem built around them."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from inquest.bot.report.blocks import Bullets, Exhibit, Line, Section, Table, section
+from inquest.bot.report.picture import plot
+from inquest.bot.report.screen import REPRODUCTION, causes, named, sureness
+from inquest.bot.report.text import cite, cited, count, duration, moment
+from inquest.orchestration.evidence import Evidence
+from inquest.orchestration.packet import Autopsy, Hypothesis, Incident, Packet, Round
+from inquest.orchestration.state import State
+
+PREFACE = (
+    "Drafted by Inquest from investigation {id}. It is blameless: it asks what failed, not who. "
+    "Findings cite evidence that code collected; whatever is marked as a proposal does not."
+)
+TIMELINE_FINDINGS = 15
+ONSET_FROM = {"given": "as given", "text": "read from the description", "detected": "detected in the evidence"}
+STANCES = {"supports": "For", "contradicts": "Against", "answers": "Answered"}
+REASONERS = {"claude": "Claude", "analyst": "The analyst (statistics and rules, no model)"}
+
+
+def report(state: State) -> list[Section]:
+    return _present(
+        _finding(state),
+        _evidence(state),
+        _ledger(state),
+        _confidence(state),
+        _gaps(state),
+        section("Next safe probes (proposals)", Bullets(state.next_probes)),
+        _fix(state),
+        _autopsy(state),
+        _read(state),
+        _conduct(state),
+    )
+
+
+def postmortem(state: State) -> list[Section]:
+    incident = state.incident
+    return _present(
+        section(
+            "Impact",
+            Line("Reported", f"{incident.description} ({incident.severity})"),
+            Line("Measured", cited(state.impact) if state.impact else "The evidence gave no measure of the impact."),
+            Line("Mitigation", incident.mitigation or ""),
+            Line("Tried without effect", "; ".join(incident.tried)),
+        ),
+        _finding(state),
+        section("Timeline", Table(["Time", "What happened"], _timeline(state))),
+        _ledger(state),
+        _confidence(state),
+        _gaps(state),
+        _autopsy(state),
+        section("Actions (proposals)", Table(["Kind", "Action"], _actions(state))),
+        _evidence(state),
+        _read(state),
+        _conduct(state),
+        section("Who decided what", Table(["Time", "Decision", "By"], _decisions(state))),
+        section("Excerpts", *map(_exhibit, state.evidence)),
+    )
+
+
+def describe_round(round: Round) -> str:
+    """One line on how a round of STR ended."""
+    overruled = " (its own PASS was overruled by its scores)" if round.overruled else ""
+    return f"{round.verdict}{overruled}, {count(len(round.challenges), 'challenge')}"
+
+
+def _present(*sections: Section) -> list[Section]:
+    return [part for part in sections if part.blocks]
+
+
+def _finding(state: State) -> Section:
+    found = named(state)
+    title = "Unresolved finding" if not found else "Root cause" if state.outcome == "root_cause" else "Likely cause"
+    argued = found or causes(state)
+    return section(
+        title,
+        None if found else Line("", state.summary or "No cause has been established."),
+        *(block for hypothesis in argued for block in _argument(hypothesis)),
+        plot(state),
+        Line("", "Also observed:" if argued and state.observations else ""),
+        Bullets([cited(claim) for claim in state.observations]),
+    )
+
+
+def _argument(hypothesis: Hypothesis) -> tuple[Line, Bullets]:
+    claims = [f"{STANCES[claim.stance]}: {cited(claim)}" for claim in hypothesis.claims]
+    return Line(hypothesis.id, hypothesis.statement), Bullets(claims)
+
+
+def _evidence(packet: Packet) -> Section:
+    rows = [[f"[{e.id}]", e.observation, _source(e), e.method] for e in packet.evidence]
+    return section("Evidence", Table(["Item", "Observation", "Source", "Method"], rows))
+
+
+def _source(item: Evidence) -> str:
+    return item.source if item.kind == "measured" else f"{item.source} ({item.kind})"
+
+
+def _ledger(packet: Packet) -> Section:
+    rows = [[h.id, h.statement, _status(h), cite(h.supporting), cite(h.contradicting)] for h in packet.hypotheses]
+    return section(
+        "Hypotheses",
+        Table(["Id", "Hypothesis", "Status", "For", "Against"], rows) if rows else Line("", "None was put forward."),
+    )
+
+
+def _status(hypothesis: Hypothesis) -> str:
+    if hypothesis.status in ("UNTESTED", "ELIMINATED"):
+        return hypothesis.status
+    reproduction = hypothesis.status == "CONFIRMED" or hypothesis.reproduction
+    return f"{hypothesis.status}, {hypothesis.confidence:.2f}" + (
+        f", {REPRODUCTION[hypothesis.reproduction]}" if reproduction else ""
+    )
+
+
+def _confidence(packet: Packet) -> Section:
+    if not (leading := causes(packet)[:1]):
+        return section("Confidence", Line("", "None, as no cause is named."))
+    checks = [
+        f"{'Survived' if c.survived else 'Failed'} a check that could refute it [{c.evidence}]"
+        for c in leading[0].checks
+    ]
+    flags = [f"A figure in its claims is not in the cited evidence: {flag}" for flag in leading[0].flags]
+    level = f"{sureness(packet.confidence).upper()} ({packet.confidence:.2f})"
+    return section("Confidence", Line(level, leading[0].ceiling or f"in {leading[0].id}"), Bullets(checks + flags))
+
+
+def _gaps(packet: Packet) -> Section:
+    if not packet.gaps:
+        return section("Gaps", Line("", "None known."))
+    return section("Gaps", Line("", "A cause that shows only in these would have been missed:"), Bullets(packet.gaps))
+
+
+def _fix(packet: Packet) -> Section:
+    return section("Fix (proposal)", Line("", packet.fix or "None: a fix needs a cause that the evidence backs."))
+
+
+def _autopsy(packet: Packet) -> Section:
+    autopsy = packet.autopsy or Autopsy()
+    return section(
+        "Autopsy",
+        Line("Keeps coming back", autopsy.recurring or ""),
+        *(Line("Why", cited(claim)) for claim in autopsy.why_chain),
+        *(Line("Dead end", text) for text in autopsy.dead_ends),
+        *(Line("Like an earlier incident", text) for text in autopsy.similar),
+        *(Line("Prevention (proposal)", text) for text in autopsy.prevention),
+    )
+
+
+def _read(packet: Packet) -> Section:
+    incident = packet.incident
+    rows = [
+        [f.source, f"{f.read_as}, {count(f.rows, 'row')}" + (f", {f.skipped:,} skipped" if f.skipped else ""), f.note]
+        for f in packet.files
+    ]
+    return section(
+        "What was read",
+        Line("Onset", _onset(incident)),
+        Line(
+            "Window", f"{moment(incident.start)} to {moment(incident.end)}" if incident.start and incident.end else ""
+        ),
+        Table(["Source", "Read as", "Note"], rows),
+    )
+
+
+def _onset(incident: Incident) -> str:
+    if not incident.onset:
+        return "unknown, so nothing was compared with an earlier baseline"
+    local = incident.onset.astimezone(ZoneInfo(incident.zone))
+    there = f" ({local:%H:%M} in {incident.zone})" if local.utcoffset() else ""
+    how = ONSET_FROM[incident.onset_from or "given"]
+    return f"{moment(incident.onset)}{there}, {how}; what came before is the baseline"
+
+
+def _conduct(packet: Packet) -> Section:
+    fork, usage = packet.fork, packet.usage
+    roles = {
+        name: [role.replace("_", " ") for role, by in packet.roles.items() if by == key]
+        for key, name in REASONERS.items()
+    }
+    branches = [
+        [b.investigator, b.assignment, ", ".join(filter(None, [b.status, b.finding, b.reason]))]
+        for b in packet.branches
+    ]
+    spent = f"{count(usage.probe_calls, 'probe call')}, {duration(usage.seconds)} of work"
+    return section(
+        "How it ran",
+        *(Line(name, ", ".join(played)) for name, played in roles.items()),
+        Line("Fork", f"score {fork.score} of 10, decision: {fork.decision}. {fork.reason}" if fork else ""),
+        Bullets([f"{signal.name}, {signal.score}: {signal.reason}" for signal in fork.signals] if fork else []),
+        Table(["Branch", "Assignment", "Result"], branches),
+        *(block for number, round in enumerate(packet.rounds, 1) for block in _round(number, round)),
+        Line("Spent", spent + (f", {count(usage.tokens, 'token')}, ${usage.dollars:.2f}" if usage.tokens else "")),
+    )
+
+
+def _round(number: int, round: Round) -> tuple[Line, Bullets]:
+    scores = ", ".join(f"{name.replace('_', ' ')} {score}" for name, score in round.scores)
+    notes = [f"Changed: {change}" for change in round.changes]
+    notes += [f"Challenge (the critic's opinion): {challenge.objection}" for challenge in round.challenges]
+    notes += [f"Audit: [{audit.id}] is {audit.grade}" for audit in round.audit if audit.grade != "SOLID"]
+    return Line(f"Round {number}", f"{describe_round(round)}. Out of 5: {scores}"), Bullets(notes)
+
+
+def _timeline(state: State) -> list[list[str]]:
+    """The changes, what the causes' evidence dates, the onset, and the investigation's start."""
+    relevant = {(id, h.component) for h in causes(state) for id in h.supporting}
+    dated = {
+        (finding.at, finding.text): f"{finding.text} [{item.id}]"
+        for item in reversed(state.evidence)
+        for finding in item.findings
+        if finding.signal == "change" or ((item.id, finding.component) in relevant and finding.strength > 0)
+    }
+    events: list[tuple[datetime, str]] = [(at, text) for (at, _), text in dated.items() if at]
+    onset = state.incident.onset
+    events = sorted(events, key=lambda event: abs(event[0] - (onset or state.created_at)))[:TIMELINE_FINDINGS]
+    events += [(onset, "Onset")] if onset else []
+    events.append((state.created_at, "The investigation started"))
+    return [[moment(at), text] for at, text in sorted(events, key=lambda event: event[0])]
+
+
+def _actions(packet: Packet) -> list[list[str]]:
+    kinds = {
+        "Follow up": packet.todos,
+        "Prevent": packet.autopsy.prevention if packet.autopsy else [],
+        "Check": packet.next_probes,
+        "Fix": [packet.fix] if packet.fix else [],
+    }
+    actions = {text: kind for kind, texts in kinds.items() for text in texts}  # of two kinds, the later wins
+    return [[kind, text] for kind in reversed(kinds) for text, its in actions.items() if its == kind]
+
+
+def _decisions(packet: Packet) -> list[list[str]]:
+    return [[moment(decision.at), decision.text, decision.by or "Inquest"] for decision in packet.decisions]
+
+
+def _exhibit(item: Evidence) -> Exhibit:
+    covers = f", covering {moment(item.start)} to {moment(item.end)}" if item.start and item.end else ""
+    origin = f"From {_source(item)}{covers}. Collected {moment(item.collected_at)}."
+    link = item.link if item.link and item.link.startswith(("http://", "https://")) else None
+    return Exhibit(item.id, item.observation, origin, item.excerpt, link)

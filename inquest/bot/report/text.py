@@ -1,0 +1,47 @@
+"""Plain text that is safe to show anywhere, and the words that every report shares."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from inquest.orchestration.artifacts import Claim
+
+# Control characters but tab and newline, marks that reorder text, and bytes that were never Unicode.
+UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+CITATION = re.compile(r"\[(E\d+)\]")
+
+
+def printable(text: str) -> str:
+    """Spells out what a terminal or a browser would act on, and keeps the lines."""
+    return UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, most: int | None = None) -> str:
+    line = " ".join(printable(text).split())
+    if most is None or len(line) <= most:
+        return line
+    head = line[: most - 1]
+    words = head.rpartition(" ")[0]
+    return (words if len(words) > most // 2 else head) + "…"
+
+
+def cite(ids: Iterable[str]) -> str:
+    return " ".join(f"[{id}]" for id in dict.fromkeys(ids))
+
+
+def cited(claim: Claim, most: int | None = None) -> str:
+    """The statement, followed by its citations."""
+    statement = one_line(claim.statement, most).rstrip(".")
+    return f"{statement} {cite(c.id for c in claim.citations if f'[{c.id}]' not in statement)}".strip()
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def moment(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def duration(seconds: float) -> str:
+    return count(round(seconds), "second") if seconds < 120 else count(round(seconds / 60), "minute")

@@ -1,0 +1,35 @@
+"""The postmortem as one HTML page that loads nothing and runs nothing."""
+
+import base64
+
+from inquest.bot.report.screen import headline
+from inquest.bot.report.sections import PREFACE, postmortem
+from inquest.bot.report.text import CITATION, one_line, printable
+from inquest.orchestration.state import State
+
+
+def html(state: State, chart: bytes | None) -> str:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+    from markupsafe import Markup, escape
+
+    ids = {item.id for item in state.evidence}
+
+    def linked(text: str) -> Markup:
+        link = r'<a class="cite" href="#\1">\1</a>'
+        return Markup(CITATION.sub(lambda m: m.expand(link) if m[1] in ids else m[0], str(escape(one_line(text)))))
+
+    pages = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters |= {"linked": linked, "printable": printable, "kind": lambda block: type(block).__name__}
+    return pages.get_template("page.html").render(
+        title=one_line(state.incident.description, 100),
+        preface=PREFACE.format(id=state.id),
+        top=headline(state),
+        sections=postmortem(state),
+        chart=chart and base64.b64encode(chart).decode(),
+    )

@@ -1,0 +1,59 @@
+"""The postmortem as Markdown, in which nobody's text becomes markup."""
+
+import re
+from collections.abc import Collection
+from urllib.parse import quote
+
+from inquest.bot.report.blocks import Block, Bullets, Exhibit, Line, Plot, Table
+from inquest.bot.report.screen import headline
+from inquest.bot.report.sections import PREFACE, postmortem
+from inquest.bot.report.text import CITATION, one_line, printable
+from inquest.orchestration.state import State
+
+MARKUP = re.compile(
+    r"[\\`*\[\]<>|#~$@]|&(?=#?\w+;)"
+    r"|(?<![^\W_])_|_(?![^\W_])"  # an underscore inside a word is text
+    r"|:(?=//)|(?<=www)\."  # a bare address would become a link
+)
+LIST_MARKER = re.compile(r"^(\d*)([-+=.)])")
+
+
+def markdown(state: State) -> str:
+    ids = {item.id for item in state.evidence}
+    top = headline(state)
+    parts = [f"# Postmortem draft: {_text(one_line(state.incident.description, 100))}", PREFACE.format(id=state.id)]
+    parts += ["## Summary", " · ".join(filter(None, [f"**{_text(top.title, ids)}**", top.qualifier]))]
+    parts.append("\n".join(f"- {_block(line, ids)}" for line in top.lines))
+    for section in postmortem(state):
+        parts += [f"## {section.title}", *(_block(block, ids) for block in section.blocks)]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _block(block: Block, ids: Collection[str]) -> str:
+    match block:
+        case Line(label, text):
+            return (f"**{_text(label)}:** " if label else "") + _text(text, ids)
+        case Bullets(items):
+            return "\n".join(f"- {_text(item, ids)}" for item in items)
+        case Table(header, rows):
+            cells = [header, ["---"] * len(header), *([_text(cell, ids) for cell in row] for row in rows)]
+            return "\n".join(f"| {' | '.join(row)} |" for row in cells)
+        case Plot(title, bars, legend):
+            return f"**{_text(title, ids)}**\n\n{_fenced(bars)}\n\n{legend}"
+        case Exhibit(id, observation, origin, excerpt, link):
+            source = f" [Open in the source]({quote(link, safe='%/:?#=&+,;@')})" if link else ""
+            return f"### {id}\n\n{_text(observation)}\n\n{_text(origin)}{source}\n\n{_fenced(excerpt)}".rstrip()
+
+
+def _text(text: str, ids: Collection[str] = ()) -> str:
+    """Escaped, with each citation of a known item a link."""
+    pieces = CITATION.split(one_line(text))
+    pieces[::2] = [MARKUP.sub(r"\\\g<0>", piece) for piece in pieces[::2]]
+    pieces[1::2] = [f"[\\[{id}\\]](#{id.lower()})" if id in ids else f"\\[{id}\\]" for id in pieces[1::2]]
+    line = "".join(pieces).replace("![", "\\![")
+    return LIST_MARKER.sub(r"\1\\\2", line) if re.match(r"[-+=]|\d+[.)]( |$)", line) else line
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}text\n{printable(text)}\n{fence}" if text else ""

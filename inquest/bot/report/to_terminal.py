@@ -1,0 +1,72 @@
+"""The report for a terminal or a pipe. Text goes to rich as `Text`, so it is never read as markup."""
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.panel import Panel
+from rich.table import Table as Grid
+from rich.text import Text
+
+from inquest.bot.report.blocks import Block, Bullets, Exhibit, Headline, Line, Plot, Table
+from inquest.bot.report.screen import headline
+from inquest.bot.report.sections import report
+from inquest.bot.report.text import CITATION, one_line
+from inquest.orchestration.state import State
+
+COLOURS = {"cause": "red", "lead": "yellow", "unknown": "blue", "clear": "green"}
+MAIN, DETAIL = 600, 200  # characters of a cell; the export has them whole
+
+
+def show(state: State, console: Console) -> None:
+    """Prints the report. Where its first screen has scrolled out of sight, that comes again at the end."""
+    top = first_screen(headline(state))
+    parts: list[RenderableType] = [top]
+    for section in report(state):
+        parts += [Text(), Text(section.title, "bold underline"), *map(_block, section.blocks)]
+    whole = Group(*parts, Text(), Text(f"In full, with excerpts: inquest export {state.id}", "dim"))
+    console.print(whole)
+    if console.is_terminal and len(console.render_lines(whole)) >= console.height:
+        console.print(Text(), top)
+
+
+def first_screen(top: Headline) -> RenderableType:
+    colour = COLOURS[top.tone]
+    parts: list[RenderableType] = [text(top.title, "bold")]
+    parts += [Text(top.qualifier, colour)] if top.qualifier else []
+    parts += [Text(), columns([(Text(line.label, "bold"), text(line.text)) for line in top.lines])] if top.lines else []
+    return Panel(Group(*parts), box=box.ROUNDED, border_style=colour)
+
+
+def text(plain: str, style: str = "", most: int | None = None) -> Text:
+    styled = Text(one_line(plain, most), style, overflow="fold")
+    styled.highlight_regex(CITATION, "cyan")
+    return styled
+
+
+def columns(rows: list[tuple[Text, RenderableType]], gap: int = 2) -> Grid:
+    """Keys beside text that wraps."""
+    grid = Grid.grid(padding=(0, gap, 0, 0))
+    grid.add_column(max_width=28, min_width=min(28, max((len(key) for key, _ in rows), default=0)), overflow="fold")
+    grid.add_column(overflow="fold")
+    for row in rows:
+        grid.add_row(*row)
+    return grid
+
+
+def _block(block: Block) -> RenderableType:
+    match block:
+        case Line(label, words):
+            return Text.assemble(text(f"{label}:", "bold") + " " if label else "", text(words, most=MAIN))
+        case Bullets(items):
+            return columns([(Text("-"), text(item, most=MAIN)) for item in items], gap=1)
+        case Table(header, rows):
+            return columns([(text(row[0], "bold"), _stacked(header, row)) for row in rows])
+        case Plot(title, bars, legend):
+            return Padding(Group(text(title), Text(bars, "cyan"), Text(legend, "dim")), (1, 2), expand=False)
+        case Exhibit(observation=observation):
+            return text(observation)
+
+
+def _stacked(header: list[str], row: list[str]) -> Group:
+    details = [f"{name}: {one_line(cell, DETAIL)}" for name, cell in zip(header[2:], row[2:], strict=True) if cell]
+    return Group(text(row[1], most=MAIN), *([text(" · ".join(details), "dim")] if details else []))
