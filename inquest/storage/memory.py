@@ -1,0 +1,88 @@
+"""Recalls finished investigations and runbooks by full-text search."""
+
+import json
+import math
+import sqlite3
+from collections import defaultdict
+from typing import Any
+
+from inquest.orchestration.state import Memory, State
+from inquest.storage.words import weighed
+
+MOST = {"investigation": 3, "runbook": 2}
+MAX_PART = 300  # characters of a description, a cause or the dead ends
+RESEMBLANCE = 0.35  # the cosine between two sets of words
+
+FORGET = "DELETE FROM memories WHERE investigation = ?"
+REMEMBER = "INSERT INTO memories (investigation, weight, words, document) VALUES (?, ?, ?, ?)"
+CANDIDATES = """
+    SELECT memories.id, weight FROM memories LEFT JOIN investigations ON investigations.id = investigation
+    WHERE memories.id IN (SELECT value FROM json_each(:ids))
+    AND iif(investigation IS NULL, :runbooks, NOT private OR channel = :channel)"""
+
+
+def statements(state: State) -> list[tuple[str, list[Any]]]:
+    """Remembers an investigation once it has a report, or once a person has named its cause."""
+    correction = state.feedback.cause if state.feedback and not state.feedback.right else ""
+    if state.status != "resolved" and not correction:
+        return []
+    memory, cause = _lesson(state, correction)
+    words = weighed(f"{cause} {state.incident.description}")
+    weight = sum(weighed(state.incident.description).values())
+    return [(FORGET, [(state.id,)]), (REMEMBER, [(state.id, weight, " ".join(words), memory.model_dump_json())])]
+
+
+def _lesson(state: State, correction: str) -> tuple[Memory, str]:
+    """What the next investigation should know, and the cause by which it may find that."""
+    leading = next((h for h in state.hypotheses if h.id in state.causes[:1] and state.outcome != "unresolved"), None)
+    dead_ends = [h.statement for h in state.hypotheses if h.status == "ELIMINATED"]
+    dead_ends = state.autopsy.dead_ends if state.autopsy and state.autopsy.dead_ends else dead_ends
+    if leading and state.feedback and not state.feedback.right:
+        dead_ends, leading = [leading.statement, *dead_ends], None
+    label = "Cause" if state.outcome == "root_cause" or state.feedback else "Likely cause"
+    cause = leading.statement if leading else correction
+    parts = {
+        f"{state.created_at:%Y-%m-%d}": state.incident.description,
+        "Cause, as a person corrected it" if correction else label if cause else "Cause": cause or "not found",
+        "Dead ends": "; ".join(dead_ends),
+    }
+    memory = Memory(
+        kind="investigation",
+        name=state.id,
+        text=" · ".join(f"{name}: {_shorten(text, MAX_PART)}" for name, text in parts.items() if text),
+        component=leading.component if leading else "",
+        mechanism=leading.mechanism if leading else "",
+        only_duplicates=state.only_duplicates,
+    )
+    return memory, cause
+
+
+def _shorten(text: str, most: int) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= most else f"{line[: most - 1]}…"
+
+
+def recall(db: sqlite3.Connection, text: str, channel: str, runbooks: bool) -> list[Memory]:
+    """Best first, and of equals the latest. One passage of each runbook."""
+    found: dict[str, Memory] = {}
+    room = dict(MOST)
+    for id in _ranked(db, weighed(text), channel, runbooks):
+        for (document,) in db.execute("SELECT document FROM memories WHERE id = ?", (id,)).fetchall():
+            memory = Memory.model_validate_json(document)
+            if room[memory.kind] and memory.name not in found:
+                room[memory.kind] -= 1
+                found[memory.name] = memory
+    return list(found.values())
+
+
+def _ranked(db: sqlite3.Connection, words: dict[str, float], channel: str, runbooks: bool) -> list[int]:
+    """A resemblance takes a word that is particular to the incident, one more, and a fair share of both texts."""
+    shared: dict[int, list[float]] = defaultdict(list)
+    for word, weight in words.items():
+        for (id,) in db.execute("SELECT rowid FROM memory_index(?)", (f'"{word}"',)):
+            shared[id].append(weight)
+    ids = [id for id, weights in shared.items() if max(weights) == 1 and len(weights) > 1]
+    rows = db.execute(CANDIDATES, {"ids": json.dumps(ids), "channel": channel, "runbooks": runbooks})
+    whole = sum(words.values())
+    scores = [(sum(shared[id]) / math.sqrt(whole * max(weight, 1)), id) for id, weight in rows]
+    return [id for score, id in sorted(scores, reverse=True) if score >= RESEMBLANCE]
