@@ -1,0 +1,135 @@
+"""Live sources. To add a kind, write a `Source` in a file of its own and name it in `SourceSettings`."""
+
+import asyncio
+import re
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import Field
+
+from inquest.orchestration.errors import BadCallError, ProbeError
+from inquest.orchestration.evidence import ProbeSpec, Result, Scope
+from inquest.probes.sources.endpoint import Endpoint
+from inquest.probes.sources.git import Git
+from inquest.probes.sources.postgres import Postgres
+from inquest.probes.sources.prometheus import Prometheus
+from inquest.probes.sources.source import Haul, Source, Window
+from inquest.probes.wording import clip
+
+if TYPE_CHECKING:
+    from inquest.probes.snapshots import Batch
+
+SourceSettings = Annotated[
+    Prometheus | Postgres | Git | Endpoint,
+    Field(discriminator="kind"),
+]
+SourceName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,30}$")]
+
+SPECS_SECONDS = 60
+MAX_GAPS = 6  # of one source
+MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
+
+
+class Sources:
+    """Nothing that it returns is redacted yet."""
+
+    def __init__(self, settings: Mapping[str, SourceSettings]) -> None:
+        self._sources = dict(settings)
+        self._specs: dict[str, tuple[float, list[ProbeSpec]]] = {}
+
+    def usable(self, scope: Scope) -> dict[str, SourceSettings]:
+        return {
+            name: source
+            for name, source in self._sources.items()
+            if not scope.channel or source.channels is None or scope.channel in source.channels
+        }
+
+    async def fetch(self, scope: Scope) -> tuple[list["Batch"], list[str]]:
+        """The rows of the scope's window, and what could not be fetched."""
+        from inquest.probes.snapshots import Batch  # DuckDB is slow to import
+
+        window, sources = Window.of(scope, datetime.now(UTC)), self.usable(scope)
+        hauls = await asyncio.gather(*(_fetch(name, source, window) for name, source in sources.items()))
+        batches = [Batch(it.name, sources[it.name].kind, *table) for it in hauls for table in it.tables.items()]
+        return batches, [f"{haul.name} ({sources[haul.name].kind}): {gap}" for haul in hauls for gap in haul.gaps]
+
+    async def specs(self, scope: Scope) -> list[ProbeSpec]:
+        offers = await asyncio.gather(*(self._offer(name, source) for name, source in self.usable(scope).items()))
+        return [spec for offer in offers for spec in offer]
+
+    def offers(self, probe: str, scope: Scope) -> bool:
+        return probe in self._tools(scope)
+
+    async def run(self, probe: str, args: dict[str, Any], scope: Scope) -> Result:
+        if not self.offers(probe, scope):
+            raise BadCallError(f"There is no probe {clip(probe, 80)!r} here.")
+        name, tool = self._tools(scope)[probe]
+        source = self._sources[name]
+        try:
+            async with _guarded(source):
+                result = await source.run(tool, args)
+        except ProbeError as error:
+            raise type(error)(f"{name} ({source.kind}): {error}") from None
+        return result.model_copy(update={"source": name})
+
+    async def check(self) -> dict[str, str | None]:
+        """For each source, what is wrong with it and the remedy, or None."""
+        return dict(zip(self._sources, await asyncio.gather(*map(_check, self._sources.values())), strict=True))
+
+    def _tools(self, scope: Scope) -> dict[str, tuple[str, str]]:
+        sources = self.usable(scope).items()
+        return {_probe_name(name, tool): (name, tool) for name, source in sources for tool in source.tool_names()}
+
+    async def _offer(self, name: str, source: Source) -> list[ProbeSpec]:
+        expires, specs = self._specs.get(name, (0, []))
+        if time.monotonic() > expires:
+            with suppress(ProbeError):  # the fetch meets the same trouble, and names the gap
+                async with _guarded(source):
+                    specs = await source.specs()
+            self._specs[name] = time.monotonic() + SPECS_SECONDS, specs
+        return [spec.model_copy(update={"name": _probe_name(name, spec.name)}) for spec in specs]
+
+
+def _probe_name(source: str, tool: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", f"live_{source}_{tool}")[:64]
+
+
+@asynccontextmanager
+async def _guarded(source: Source) -> AsyncIterator[None]:
+    """Holds a source to its deadline, and turns an answer of the wrong shape into a `ProbeError`."""
+    try:
+        async with asyncio.timeout(source.timeout):
+            yield
+    except TimeoutError:
+        raise ProbeError(f"it did not finish in {source.timeout:g} s. Check its health, or raise `timeout`.") from None
+    except MALFORMED as error:
+        raise ProbeError(
+            f"its answer is not what this kind of source sends ({type(error).__name__}). Check `kind` and its address."
+        ) from error
+
+
+async def _fetch(name: str, source: Source, window: Window) -> Haul:
+    haul = Haul(name)
+    try:
+        async with _guarded(source):
+            await source.fetch(window, haul)
+    except ProbeError as error:
+        haul.tables = {table: rows for table, rows in haul.tables.items() if rows}
+        haul.gaps.insert(0, f"{'was read only in part' if haul.tables else 'could not be read'}: {error}")
+    if haul.tables and not any(haul.tables.values()) and not haul.gaps:
+        haul.cut(f"has nothing {window}. Check its filters and retention.")
+    if len(haul.gaps) > MAX_GAPS:
+        haul.gaps[MAX_GAPS - 1 :] = [f"{len(haul.gaps) - MAX_GAPS + 1} more parts could not be read in full."]
+    return haul
+
+
+async def _check(source: Source) -> str | None:
+    try:
+        async with _guarded(source):
+            await source.check()
+    except ProbeError as error:
+        return str(error)
+    return None

@@ -1,0 +1,140 @@
+"""Commits, tags and configuration diffs from a repository on this machine."""
+
+import re
+from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+from pydantic import Field
+
+from inquest.orchestration.errors import BadCallError, ProbeError
+from inquest.orchestration.evidence import Result
+from inquest.probes.sources.program import output
+from inquest.probes.sources.source import Haul, Query, Row, Source, Window, answer
+from inquest.probes.wording import count, listed, stamp
+
+LOOKBACK = timedelta(hours=23)  # before the baseline: a commit may take a day to be deployed
+MAX_COMMITS = 100
+MAX_COMPONENTS = 10  # of one commit
+MAX_DIFF = 4000
+
+KINDS = {  # of a file, by its path
+    "migration": r"migrat|\.sql$",
+    "flag": r"(^|[/_.-])(flags?|toggles?)[/_.-]",
+    "config": r"\.(ya?ml|toml|json|ini|cfg|conf|properties|tf|tfvars|hcl|xml|env)$",
+}
+NOT_DEPLOYED = re.compile(r"\.(md|rst)$|(^|/)(docs?|tests?|\.github)/")
+SECRET_FILES = ("*.env", "*.env.*", "*.pem", "*.key", "*.p12", "*secret*", "*credential*", "*id_rsa*")
+NO_COMPONENT = re.compile(
+    r"src|lib|cmd|pkg|internal|apps?|services?|packages|components|etc|conf|configs?|settings|values|env|environments"
+    r"|deploy(ments?)?|k8s|kubernetes|helm|charts|manifests|templates|base|overlays|infra|terraform|migrations?"
+    r"|(feature.?)?flags|prod(uction)?|staging|main|dockerfile|makefile|\..*"
+)
+DIFF = ("show", "--format=", "--no-ext-diff", "--no-textconv", "--no-color", "--diff-merges=first-parent")
+
+
+class Commit(Query):
+    """Shows what a commit of the live repository changed. Found: it changed something there."""
+
+    tool = "commit"
+    commit: str = Field(pattern=r"^[0-9a-fA-F]{7,64}$")
+    path: str = Field(".", max_length=500, pattern=r"^[^\x00]+$", description="A file or folder in the repository.")
+
+
+class Git(Source):
+    arguments = Commit
+
+    kind: Literal["git"]
+    path: Path = Field(description="A clone that you keep up to date. Inquest never fetches.")
+    branch: str = Field("HEAD", pattern=r"^[^-\s]\S*$", description="What gets deployed, such as origin/main.")
+    component: str | None = Field(None, description="The service that it holds. Unset: guessed from each file's path.")
+
+    async def fetch(self, window: Window, haul: Haul) -> None:
+        start = window.start - LOOKBACK
+        during = f"--since={start.isoformat()}", f"--until={window.end.isoformat()}"
+        commits = await self._log(f"--max-count={MAX_COMMITS + 1}", *during)
+        if len(commits) > MAX_COMMITS:
+            haul.cut(f"has more than {MAX_COMMITS} commits since {stamp(start)}; read the latest.")
+        haul.add("changes", await self._tags(start, window.end, haul.name))
+        for commit, ts, subject in reversed(commits[:MAX_COMMITS]):
+            haul.add("changes", await self._changes(commit, ts, subject, haul))
+        if not commits:
+            [(_, newest, _)] = await self._log("--max-count=1")
+            haul.cut(f"has no commit from {stamp(start)} to {stamp(window.end)}; its newest is of {stamp(newest)}.")
+
+    async def check(self) -> None:
+        await self._log("--max-count=1")
+
+    async def query(self, args: Commit) -> Result:
+        await self.check()
+        try:
+            diff, cut = await self._diff(f"{args.commit}^{{commit}}", [args.path])
+        except ProbeError as error:
+            raise BadCallError(str(error)) from None
+        lines = [line for line in diff.splitlines() if not line.startswith(("index ", "diff --git "))]
+        return answer(lines, "line", more=cut, signal="change", method=f"git show {args.commit} -- {args.path}")
+
+    async def _log(self, *limits: str) -> list[tuple[str, datetime, str]]:
+        try:
+            log, _ = await self._git(
+                "log", "--first-parent", "--format=%H %ct %<(200,trunc)%s", *limits, self.branch, "--"
+            )
+        except ProbeError as error:
+            raise ProbeError(f"{error} Check `path` and `branch`.") from None
+        entries = (line.split(" ", 2) for line in log.split("\n") if line)
+        return [(commit, datetime.fromtimestamp(int(ts), UTC), subject.strip()) for commit, ts, subject in entries]
+
+    async def _tags(self, start: datetime, end: datetime, name: str) -> list[Row]:
+        """Only an annotated tag has a time of its own; a plain one has its commit's."""
+        layout = "--format=%(creatordate:unix) %(refname:short)"
+        tags, _ = await self._git("for-each-ref", layout, "--sort=-creatordate", "--count=1000", "refs/tags")
+        entries = (line.split(" ", 1) for line in tags.split("\n") if line[:1].isdigit())
+        dated = ((datetime.fromtimestamp(int(ts), UTC), tag) for ts, tag in entries)
+        about = {"component": self.component or name, "kind": "deploy"}
+        return [{**about, "ts": ts, "summary": f"tagged {tag}"} for ts, tag in dated if start <= ts <= end]
+
+    async def _changes(self, commit: str, ts: datetime, subject: str, haul: Haul) -> list[Row]:
+        """One for each component that the commit touches."""
+        names, _ = await self._git(*DIFF, "--name-only", "-z", commit, "--")
+        touched = defaultdict(list)
+        for file in filter(None, names.split("\0")):
+            if not NOT_DEPLOYED.search(file):
+                touched[self.component or _component(file) or haul.name].append(file)
+        if len(touched) > MAX_COMPONENTS:
+            haul.cut(f"commit {commit[:10]} touches {len(touched)} components; read {MAX_COMPONENTS}.")
+        rows = []
+        for component, files in list(touched.items())[:MAX_COMPONENTS]:
+            settings = [file for file in files if _kind([file]) != "deploy"][:50]
+            diff, _ = await self._diff(commit, settings) if settings else ("", False)
+            shown = diff if len(diff) <= MAX_DIFF else f"{diff[:MAX_DIFF]}\n(the diff goes on)"
+            rows.append(
+                {
+                    "ts": ts,
+                    "component": component,
+                    "kind": "rollback" if re.match(r"(?i)revert|roll(ed)? ?back", subject) else _kind(files),
+                    "summary": f"{subject} (commit {commit[:10]})",
+                    "detail": shown or f"{count(len(files), 'file')}: {listed(files, 400)}",
+                }
+            )
+        return rows
+
+    async def _diff(self, commit: str, paths: list[str]) -> tuple[str, bool]:
+        hidden = [f":(exclude,icase){pattern}" for pattern in SECRET_FILES]
+        return await self._git(*DIFF, "--unified=2", commit, "--", *(f":(literal){path}" for path in paths), *hidden)
+
+    async def _git(self, *arguments: str) -> tuple[str, bool]:
+        inert = ("-c", "core.fsmonitor=false", "-c", "log.showSignature=false", "-c", "protocol.allow=never")
+        return await output("git", "-C", str(self.path.expanduser()), *inert, *arguments, env={"LC_ALL": "C"})
+
+
+def _kind(files: list[str]) -> str:
+    """A migration outlasts whatever it comes with; a flag or a setting counts only without code."""
+    kinds = {next((kind for kind, path in KINDS.items() if re.search(path, file, re.I)), "deploy") for file in files}
+    return next(kind for kind in ("migration", "deploy", "flag", "config") if kind in kinds)
+
+
+def _component(file: str) -> str | None:
+    path = PurePosixPath(file)
+    names = [*path.parent.parts, *([path.stem] if _kind([file]) in ("config", "flag") else [])]
+    return next((name for name in names if not NO_COMPONENT.fullmatch(name.lower())), None)
