@@ -1,0 +1,1 @@
+"""The probes that every investigator gets, besides the statistical ones."""

@@ -1,0 +1,58 @@
+"""A real Workbench over given files, pasted text or rows."""
+
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from inquest.orchestration.evidence import Attachment, Loaded, Scope
+from inquest.probes.redact import Redactor
+from inquest.probes.snapshots import Batch, Snapshots
+from inquest.probes.workbench import Workbench
+
+ONSET = datetime(2026, 3, 14, 12, 0, tzinfo=UTC)
+
+
+def at(seconds):
+    """A time, in seconds from the onset."""
+    return ONSET + timedelta(seconds=seconds)
+
+
+@dataclass
+class Bench:
+    workbench: Workbench
+    scope: Scope
+    loaded: Loaded
+
+    async def run(self, probe, /, **args):
+        return await self.workbench.run(probe, args, self.scope)
+
+    async def offered(self):
+        return [spec.name for spec in await self.workbench.catalog(self.scope)]
+
+
+@asynccontextmanager
+async def bench(*paths, texts=None, onset=ONSET, seconds=60, **tables):
+    """`async with bench(path, texts={"app.log": "…"}, spans=[{…}]) as it: result = await it.run("inventory")`.
+
+    Rows given for a table come from a source that is named after the table.
+    """
+    attachments = [Attachment(name=Path(path).name, path=str(path)) for path in paths]
+    attachments += [Attachment(name=name, text=text) for name, text in (texts or {}).items()]
+    batches = [Batch(table, "rows", table, rows) for table, rows in tables.items()]
+    with TemporaryDirectory() as folder:
+        snapshots = Snapshots(Path(folder), Redactor())
+        loaded = snapshots.build("", attachments, batches, "UTC")
+        workbench = Workbench(snapshots, Redactor(), seconds=seconds)
+        try:
+            yield Bench(workbench, Scope(snapshot=loaded.snapshot, onset=onset), loaded)
+        finally:
+            await workbench.close()
+
+
+async def run(probe, /, *paths, component="", **evidence):
+    """One probe, which must be on offer, over this evidence."""
+    async with bench(*paths, **evidence) as it:
+        assert probe in await it.offered()
+        return await it.run(probe, **({"component": component} if component else {}))
