@@ -142,11 +142,15 @@ class Context(BaseModel):
     shown: list[str] = []
     """Ids of the items that this role may cite."""
     usage: Usage = Usage()
-    steps: list[str] = []
-    """The names of the artifacts asked of it so far, so that a restart asks for none twice."""
-    done: dict[str, dict[str, Any]] = {}
-    """The artifacts that it has handed in, by step, as they left the gate."""
+    allowance: Usage | None = None
+    """What it may spend in all. None leaves it to the investigation's budget."""
+    step: str = ""
+    """The name of the artifact that it is working on."""
+    counts: dict[str, int] = {}
+    """Turns, repeats, malformed replies and refusals in this step."""
+    done: dict[str, dict[str, Any] | None] = {}
+    """What it has handed in, by step, as it left the gate, so that a restart asks for nothing twice."""
     news: int = 0
     """How many of the investigation's notices it has heard."""
     stopped: str | None = None
-    """The limit that it reached."""
+    """The limit that it reached in this step."""

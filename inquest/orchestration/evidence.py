@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, FiniteFloat
 
 Domain = Literal["timeline", "telephony", "llm", "state", "infra"]
 Kind = Literal["measured", "reported", "derived", "experiment"]
@@ -57,6 +57,8 @@ class ProbeSpec(BaseModel):
     """None for a probe that every investigator gets."""
     parameters: dict[str, Any]
     """A JSON schema."""
+    live: bool = False
+    """It asks a live source, so it has something to read even when the snapshot is empty."""
 
 
 class Finding(BaseModel):
@@ -70,7 +72,7 @@ class Finding(BaseModel):
     component: str = ""
     mechanism: Mechanism | None = None
     """The fault of `component` that this bears on, if any."""
-    strength: float = 0.0
+    strength: FiniteFloat = 0.0
     """From 0 (background) to 1 (can't be normal). Below 0, it speaks against the mechanism."""
     at: datetime | None = None
     """When it began."""
@@ -82,7 +84,7 @@ class Chart(BaseModel):
     """A series behind a result, thinned to a few hundred points at most."""
 
     title: str
-    points: list[tuple[datetime, float]]
+    points: list[tuple[datetime, FiniteFloat]]
     baseline: float | None = None
 
 
@@ -146,6 +148,8 @@ class Attachment(BaseModel):
     text: str | None = None
     temporary: bool = False
     """A download, to be discarded once it has been read."""
+    problem: str = ""
+    """Why it could not be fetched. It becomes a gap."""
 
 
 class Image(BaseModel):

@@ -57,7 +57,7 @@ class Store(Protocol):
         """Stores a new investigation. False, and nothing stored, when the request's key is not empty and known."""
 
     async def acquire(self, id: str) -> tuple[State, list[Context]]:
-        """Takes the lease, and keeps it fresh until `release`. Raises `LeaseError`, or `InquestError` for a wrong id."""
+        """Takes the lease and keeps it until `release`. Raises `LeaseError`, or `InquestError` for a wrong id."""
 
     async def release(self, id: str) -> None: ...
 

@@ -5,10 +5,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from inquest.orchestration.artifacts import Claim, Lead
+from inquest.orchestration.artifacts import Claim, Lead, ReplyKind
 from inquest.orchestration.budget import DEFAULT_ROUNDS, Usage
 from inquest.orchestration.context import Context, Notice
-from inquest.orchestration.evidence import Attachment, Item, Scope
+from inquest.orchestration.evidence import Attachment, Domain, Item, Scope
 from inquest.orchestration.packet import Packet, Workflow
 
 Phase = Literal[
@@ -140,6 +140,8 @@ class State(Packet):
     scope: Scope = Scope()
     components: list[str] = []
     has_traces: bool = False
+    asked: str = ""
+    """How it last asked for evidence."""
     pending: list[Attachment] = []
     inbox: list[Event] = []
     seen: list[str] = []
@@ -147,9 +149,21 @@ class State(Packet):
     memories: list[Memory] = []
     plan: list[Lead] = []
     max_branches: int | None = None
+    dropped: list[Domain] = []
+    """Investigators that a person took out of the plan."""
     prompt: Prompt | None = None
+    answers: list[ReplyKind] = []
+    """To the open question, over all the times that it was presented."""
+    experiment: Literal["asked", "approved", "started"] | None = None
+    ranking: list[str] | None = None
+    """The hypotheses that the verdict or the latest diagnosis still holds possible."""
+    fixes: dict[str, str | None] = {}
+    """What was proposed for each hypothesis."""
+    standing: dict[str, str] = {}
+    """STR: the facts cited and each hypothesis's status after the last round."""
     prompts: int = 0
     posts: int = 0
+    handled: int = 0
     repeats: int = 0
     """How often its alert has fired again."""
     only_duplicates: bool = False

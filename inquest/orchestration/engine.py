@@ -1,0 +1,228 @@
+"""The engine that both operators drive. An investigation is in memory only while it has something to do."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
+
+from inquest.orchestration import (
+    adjudication,
+    branches,
+    conductor,
+    inbox,
+    intake,
+    opening,
+    reproduction,
+    resolution,
+    troubleshoot,
+)
+from inquest.orchestration.budget import MAX_DESCRIPTION, Limits
+from inquest.orchestration.errors import InquestError, LeaseError, StoreError
+from inquest.orchestration.ledger import clip
+from inquest.orchestration.ports import Clock, Operator, Probes, Reasoner, Store
+from inquest.orchestration.queue import FairQueue
+from inquest.orchestration.run import Run, World
+from inquest.orchestration.state import Event, Phase, Request, State
+
+log = logging.getLogger(__name__)
+
+PHASES: dict[Phase, Callable[[Run], Awaitable[None]]] = {
+    "intake": intake.intake,
+    "triage": conductor.triage,
+    "first_look": conductor.first_look,
+    "serial": conductor.serial,
+    "fork": branches.fork,
+    "experiment": reproduction.reproduce,
+    "verdict": adjudication.adjudicate,
+    "rounds": troubleshoot.play_round,
+}
+
+
+def _has_work(state: State) -> bool:
+    return state.status == "active" and state.phase in PHASES and state.prompt is None
+
+
+def _cause(error: BaseException) -> BaseException:
+    return _cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+async def _cancel(task: asyncio.Task[None] | None) -> None:
+    if task:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+
+
+@dataclass
+class _Live:
+    run: Run
+    woken: asyncio.Event = field(default_factory=asyncio.Event)
+    driver: asyncio.Task[None] | None = None
+    work: asyncio.Task[None] | None = None
+    failure: InquestError | None = None
+
+
+class Engine:
+    def __init__(
+        self,
+        *,
+        store: Store,
+        probes: Probes,
+        operator: Operator,
+        clock: Clock,
+        analyst: Reasoner,
+        model: Reasoner | None = None,
+        limits: Limits | None = None,
+    ) -> None:
+        self._world = World(store, probes, operator, clock, analyst, model, limits or Limits())
+        self._queue = FairQueue(self._world.limits.investigations)
+        self._live: dict[str, _Live] = {}
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def start(self, request: Request) -> str | None:
+        """Starts an investigation in the background. None if the request's key has started one before."""
+        run = Run(self._world, await opening.first_state(self._world, request))
+        run.post("started")
+        run.audit("start", request.origin.user, request.workflow)
+        if not await self._world.store.create(run.step(), request.key):
+            self._world.probes.discard(request.attachments)
+            return None
+        self._world.operator.changed(run.state)
+        await self.resume(run.state.id)
+        return run.state.id
+
+    async def tell(self, id: str, event: Event) -> None:
+        """Stores the event before it returns. Events are handled in the order in which they were told."""
+        async with self._lock(id):
+            live = await self._open(id)
+            state = live.run.state
+            if event.key and event.key in state.seen:
+                return self._world.probes.discard([a for a in event.attachments if a not in state.pending])
+            state.seen += [event.key] * bool(event.key)
+            state.pending += opening.redacted(self._world, event.attachments)
+            text = clip(self._world.probes.redact(event.text), MAX_DESCRIPTION)
+            state.inbox.append(event.model_copy(update={"text": text, "attachments": []}))
+            if state.status == "paused":
+                state.status = "active"
+            live.woken.set()
+            return await live.run.commit()
+
+    async def resume(self, id: str) -> None:
+        """Goes on from the last step that was committed."""
+        async with self._lock(id):
+            await self._open(id)
+
+    async def idle(self, id: str) -> State:
+        """Waits until the investigation has reported, or waits for a person."""
+        if live := self._live.get(id):
+            await asyncio.wait(filter(None, [live.driver]))
+            if live.failure:
+                raise live.failure
+        return await self._world.store.state(id)
+
+    async def close(self) -> None:
+        """Interrupts all work. It is left paused, for `resume`."""
+        await asyncio.gather(*(_cancel(live.driver) for live in list(self._live.values())))
+
+    def _lock(self, id: str) -> asyncio.Lock:
+        return self._locks.setdefault(id, asyncio.Lock())
+
+    async def _open(self, id: str) -> _Live:
+        if id not in self._live:
+            state, contexts = await self._world.store.acquire(id)
+            if state.status == "paused":
+                state.status = "active"
+            live = self._live[id] = _Live(Run(self._world, state, {context.id: context for context in contexts}))
+            live.driver = asyncio.create_task(self._drive(live))
+        return self._live[id]
+
+    async def _drive(self, live: _Live) -> None:
+        state = live.run.state
+        try:
+            while await self._advance(live):
+                pass
+        except (StoreError, LeaseError) as error:
+            live.failure = error
+            self._world.operator.failed(state.id, str(error))
+        except asyncio.CancelledError:
+            await _cancel(live.work)
+            if _has_work(state):
+                state.status = "paused"
+                with suppress(InquestError):
+                    await live.run.commit()
+            raise
+        finally:
+            await _cancel(live.work)
+            if self._live.get(state.id) is live:
+                async with self._lock(state.id):
+                    await self._retire(state.id)
+
+    async def _retire(self, id: str) -> None:
+        try:
+            with suppress(StoreError):  # the lease then runs out by itself
+                await self._world.store.release(id)
+        finally:
+            del self._live[id]
+
+    async def _advance(self, live: _Live) -> bool:
+        """Does the next thing. Events are handled beside the phase that is at work, so they can steer or stop it."""
+        run, state = live.run, live.run.state
+        live.woken.clear()
+        if live.work and live.work.done():
+            live.work.result()
+            live.work = None
+        if state.inbox:
+            if inbox.stops(state, state.inbox[0]):
+                await _cancel(live.work)
+                live.work = None
+            await self._handle(run, state.inbox[0])
+        elif live.work:
+            await live.woken.wait()
+        elif _has_work(state):
+            live.work = asyncio.create_task(self._work(run))
+            live.work.add_done_callback(lambda _: live.woken.set())
+        else:
+            async with self._lock(state.id):
+                if not state.inbox:
+                    await self._retire(state.id)
+                    return False
+        return True
+
+    async def _handle(self, run: Run, event: Event) -> None:
+        if fault := await _guarded(inbox.handle(run, event)):
+            run.state.pending.clear()
+            run.post("notice", text=f"I could not act on that: {self._world.probes.redact(fault)}", to=event.by)
+        del run.state.inbox[0]
+        run.state.handled += 1
+        await run.commit()
+
+    async def _work(self, run: Run) -> None:
+        state = run.state
+
+        async def say_place(place: int) -> None:
+            state.activity = f"Queued: number {place} in line"
+            await run.commit()
+
+        async with self._queue.slot(state.origin.channel, say_place):
+            while _has_work(state):
+                if fault := await _guarded(PHASES[state.phase](run)):
+                    run.gap(f"The investigation ended early: {fault}")
+                    state.degraded = True
+                    resolution.conclude(run, [], unjudged="nobody has judged it", unresolved=True)
+                await run.commit()
+
+
+async def _guarded(step: Awaitable[None]) -> str | None:
+    """What went wrong in a step, if anything did. Only a failing store keeps a report from being made."""
+    try:
+        await step
+    except Exception as error:
+        cause = _cause(error)
+        if isinstance(cause, StoreError | LeaseError):
+            raise cause from None
+        if isinstance(cause, InquestError):
+            return str(cause)
+        log.exception("A step failed")
+        return f"a fault in Inquest itself ({type(cause).__name__}: {clip(str(cause), 200)})"
+    return None

@@ -1,0 +1,119 @@
+"""Asks a person, and acts on the first valid answer: the fork's checkpoint and an experiment's approval."""
+
+from datetime import timedelta
+from typing import Literal
+
+from inquest.orchestration import checkpoint
+from inquest.orchestration.artifacts import Reading, ReplyKind
+from inquest.orchestration.budget import Usage, branch_allowance
+from inquest.orchestration.context import Brief
+from inquest.orchestration.domains import ABOUT
+from inquest.orchestration.ledger import clip
+from inquest.orchestration.loop import ask
+from inquest.orchestration.packet import Branch, Reply
+from inquest.orchestration.replies import read_reply
+from inquest.orchestration.run import Run
+from inquest.orchestration.state import Event, Prompt
+
+QUESTIONS = {"fork": "Should I fork?", "experiment": "Should I run the experiment?"}
+DECLINED: dict[ReplyKind, str] = {
+    "reject": "was rejected",
+    "silence": "was open and not approved by the deadline",
+    "unclear": "got no clear answer",
+    "redirect": "was presented too often without an approval",
+    "explain": "was presented too often without an approval",
+}
+
+
+def _approved_leads(run: Run) -> int:
+    return min(len(run.state.plan), run.state.max_branches or run.world.limits.branches, run.world.limits.branches)
+
+
+def present(run: Run, kind: Literal["fork", "experiment"], text: str = "") -> None:
+    """Opens a prompt, which retires the one before and starts the deadline again."""
+    state, limits = run.state, run.world.limits
+    state.prompts += 1
+    state.prompt = Prompt(
+        number=state.prompts, kind=kind, deadline=run.now() + timedelta(seconds=limits.checkpoint_timeout)
+    )
+    if kind == "fork":
+        count = _approved_leads(run)
+        each = branch_allowance(limits, state.usage, count)
+        state.prompt.plan, state.prompt.max_branches = state.plan[:count], state.max_branches
+        state.prompt.estimate = Usage(
+            tokens=each.tokens * count, probe_calls=each.probe_calls * count, seconds=each.seconds
+        )
+    state.activity = "Waiting for an answer"
+    run.post("prompt", text=text, prompt=state.prompt)
+
+
+def fork(run: Run, kind: ReplyKind, by: str) -> None:
+    state = run.state
+    assert state.fork
+    leads = state.plan[: _approved_leads(run)]
+    state.branches = [Branch(investigator=lead.domain, assignment=lead.statement) for lead in leads]
+    state.fork.decision, state.fork.reason, state.phase = "fork", f"approved ({kind})", "fork"
+    run.decide(f"Approved a fork into {', '.join(lead.domain for lead in leads)}.", by)
+
+
+async def _reading(run: Run, prompt: Prompt, event: Event) -> Reading:
+    plan = checkpoint.investigators(prompt.plan)
+    if event.kind != "say":
+        return Reading.model_validate({"kind": event.kind, "investigators": plan, "max_branches": None})
+    reading = read_reply(event.text, plan)
+    if prompt.kind == "experiment":
+        plain = reading is not None and reading.kind in ("approve", "reject", "explain")
+        return reading if reading and plain else checkpoint.doubted(None, plan)
+    if reading is None and run.world.model:
+        brief = Brief(task="Read this reply to the proposed fork.", message=event.text, plan=plan)
+        context = run.context(f"reply-{run.state.handled}", "reply_reader")
+        return checkpoint.doubted(await ask(run, context, "read", lambda: brief, Reading), plan)
+    return reading or checkpoint.doubted(None, plan)
+
+
+def _reasons(run: Run, prompt: Prompt) -> str:
+    state = run.state
+    if prompt.kind == "experiment" or not state.fork:
+        return f"{state.branches[-1].assignment} Without it, the report's confidence stays at medium."
+    why = ", ".join(signal.reason for signal in state.fork.signals if signal.score)
+    who = "; ".join(f"{domain} looks at {ABOUT[domain]}" for domain in checkpoint.investigators(prompt.plan))
+    return f"Why a fork: {why}. {who}. They only read. On a no, or on silence, one investigator goes on alone."
+
+
+async def answer(run: Run, prompt: Prompt, event: Event) -> ReplyKind:
+    state = run.state
+    reading = await _reading(run, prompt, event)
+    kind, action = reading.kind, checkpoint.action(reading.kind, state.answers)
+    state.answers.append(kind)
+    run.audit("approval", event.by, f"{prompt.kind}: {kind}")
+    if prompt.kind == "fork" and state.fork:
+        state.fork.replies.append(Reply(kind=kind, by=event.by, text=clip(event.text, 300), at=run.now()))
+    if kind in ("redirect", "conditional"):
+        state.plan = checkpoint.replanned(prompt.plan, reading, event.text)
+        was, now = checkpoint.investigators(prompt.plan), checkpoint.investigators(state.plan)
+        state.dropped = [domain for domain in {*state.dropped, *was} if domain not in now]
+        state.max_branches = reading.max_branches or state.max_branches
+        if not state.plan or reading.max_branches == 0:
+            kind, action = "reject", "decline"
+    if action == "ask":
+        run.post("notice", text=f"{QUESTIONS[prompt.kind]} Please answer yes or no.")
+    elif action == "present":
+        present(run, prompt.kind, _reasons(run, prompt) if kind == "explain" else "")
+    else:
+        state.prompt, state.answers = None, []
+        _close(run, prompt, kind if action == "go" else None, DECLINED.get(kind, ""), event.by)
+    return kind
+
+
+def _close(run: Run, prompt: Prompt, approval: ReplyKind | None, why_not: str, by: str) -> None:
+    state = run.state
+    if prompt.kind == "experiment" and approval:
+        state.experiment = "approved"
+        run.decide("Approved the experiment.", by)
+    elif prompt.kind == "experiment":
+        run.decide(f"The experiment {why_not}.", by)
+    elif approval:
+        fork(run, approval, by)
+    elif state.fork:
+        state.fork.reason, state.phase = f"the fork {why_not}", "serial"
+        run.decide(f"Stayed serial: {state.fork.reason}.", by)

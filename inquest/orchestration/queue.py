@@ -1,0 +1,47 @@
+"""A fair queue: channels take turns, so one alert storm can't keep the others waiting."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+
+
+class FairQueue:
+    def __init__(self, slots: int) -> None:
+        self._free = slots
+        self._lines: dict[str, deque[asyncio.Future[None]]] = {}
+
+    def _place(self, owner: str) -> int:
+        """Of the last in this owner's line."""
+        depth, owners = len(self._lines[owner]), list(self._lines)
+        turn = owners.index(owner)
+        return sum(min(len(self._lines[o]), depth - (n > turn)) for n, o in enumerate(owners))
+
+    def _release(self) -> None:
+        while self._lines:
+            owner = next(iter(self._lines))
+            line = self._lines.pop(owner)
+            waiter = line.popleft()
+            if line:
+                self._lines[owner] = line
+            if not waiter.done():
+                return waiter.set_result(None)
+        self._free += 1
+        return None
+
+    @asynccontextmanager
+    async def slot(self, owner: str, on_wait: Callable[[int], Awaitable[None]]) -> AsyncIterator[None]:
+        turn = asyncio.get_running_loop().create_future()
+        if self._free:
+            self._free -= 1
+            turn.set_result(None)
+        else:
+            self._lines.setdefault(owner, deque()).append(turn)
+        try:
+            if not turn.done():
+                await on_wait(self._place(owner))
+            await turn
+            yield
+        finally:
+            if not turn.cancel() and not turn.cancelled():
+                self._release()

@@ -1,0 +1,108 @@
+"""An investigation in memory, while this process holds its lease.
+
+Concurrent branches share one `Run`. A step changes it between two `await`s and then commits, so whatever a
+commit finds in it is whole.
+"""
+
+import asyncio
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from inquest.orchestration.budget import Limits, Usage
+from inquest.orchestration.context import Context, Role
+from inquest.orchestration.errors import InquestError
+from inquest.orchestration.evidence import ProbeSpec
+from inquest.orchestration.ledger import clip
+from inquest.orchestration.packet import Decision
+from inquest.orchestration.ports import Clock, Operator, Probes, Reasoner, Store
+from inquest.orchestration.state import AuditEntry, Commit, Post, State
+
+
+@dataclass(frozen=True)
+class World:
+    store: Store
+    probes: Probes
+    operator: Operator
+    clock: Clock
+    analyst: Reasoner
+    model: Reasoner | None
+    limits: Limits
+
+
+@dataclass
+class Run:
+    world: World
+    state: State
+    contexts: dict[str, Context] = field(default_factory=dict)
+    loading: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _changed: set[str] = field(default_factory=set)
+    _posts: list[Post] = field(default_factory=list)
+    _audit: list[AuditEntry] = field(default_factory=list)
+    _writing: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _failure: InquestError | None = None
+
+    def now(self) -> datetime:
+        return self.world.clock.now()
+
+    def context(self, id: str, role: Role, probes: list[ProbeSpec] | None = None) -> Context:
+        """The context of this name, opened if it is new."""
+        reasoner = self.world.model or self.world.analyst
+        context = self.contexts.setdefault(id, Context(id=id, role=role, reasoner=reasoner.name, probes=probes or []))
+        self.touch(context)
+        return context
+
+    def touch(self, context: Context) -> None:
+        self._changed.add(context.id)
+
+    def charge(self, context: Context, usage: Usage) -> None:
+        """Branches that run side by side share the clock."""
+        abreast = max(1, sum(branch.status == "running" for branch in self.state.branches))
+        context.usage += usage
+        self.state.usage += usage.model_copy(update={"seconds": usage.seconds / abreast})
+
+    def post(
+        self, kind: Literal["started", "finding", "prompt", "round", "report", "answer", "notice"], **fields: Any
+    ) -> None:
+        self.state.posts += 1
+        self._posts.append(
+            Post(key=f"{self.state.id}-{self.state.posts}", investigation=self.state.id, kind=kind, **fields)
+        )
+
+    def decide(self, text: str, by: str = "") -> None:
+        self.state.decisions.append(Decision(at=self.now(), text=text, by=by))
+
+    def gap(self, text: str) -> None:
+        if (line := clip(self.world.probes.redact(text), 400)) not in self.state.gaps:
+            self.state.gaps.append(line)
+
+    def audit(
+        self,
+        kind: Literal["start", "query", "model", "approval", "experiment", "stop"],
+        by: str,
+        text: str,
+        dollars: float = 0,
+    ) -> None:
+        self._audit.append(
+            AuditEntry(at=self.now(), investigation=self.state.id, kind=kind, by=by, text=text, dollars=dollars)
+        )
+
+    def step(self) -> Commit:
+        """Takes all that has changed since the last one."""
+        self.state.updated_at = self.now()
+        contexts = [self.contexts[id] for id in sorted(self._changed)]
+        step = Commit(state=self.state, contexts=contexts, posts=self._posts, audit=self._audit)
+        self._changed, self._posts, self._audit = set(), [], []
+        return step
+
+    async def commit(self) -> None:
+        """After one failure nothing more is written: a later step would store the state without its posts."""
+        async with self._writing:
+            if self._failure:
+                raise self._failure
+            try:
+                await self.world.store.commit(self.step())
+            except InquestError as error:
+                self._failure = error
+                raise
+        self.world.operator.changed(self.state)
