@@ -1,0 +1,79 @@
+"""One signal of one component, before against after."""
+
+from datetime import UTC, timedelta
+
+from pydantic import Field
+
+from inquest.orchestration.errors import BadCallError
+from inquest.orchestration.evidence import Chart, Result
+from inquest.probes.probe import Args, View
+from inquest.probes.shifts.look import Look, finding, owner
+from inquest.probes.shifts.metrics import change
+from inquest.probes.shifts.scales import NOTABLE
+from inquest.probes.shifts.series import POINTS_OF, Series, Shift, measure, query, read, step_of
+from inquest.probes.shifts.signals import SYMPTOMS
+from inquest.probes.shifts.window import Window, window
+from inquest.probes.wording import clip, clock, listed
+
+CHART_POINTS = 120  # on each side of the onset
+
+
+class Comparison(Args):
+    component: str
+    signal: str = Field("errors", description="errors, latency, traffic, cpu, memory, disk, pool, or a metric's name.")
+
+
+def compare(view: View, args: Comparison) -> Result:
+    """Metrics answer if they can, then traces, then logs."""
+    names = []
+    for table in POINTS_OF:
+        if period := window(view, table):
+            sql = query(table, period.onset, step_of(table, period.seconds), args.component)
+            every = read(view, sql)
+            names += [series.name for series in every]
+            shifts = [
+                (series, shift)
+                for series in every
+                if _asked(series, args.signal) and (shift := measure(series, period, falling=series.meaning.falls))
+            ]
+            if shifts:
+                return _result(*max(shifts, key=lambda pair: pair[1].strength), period, sql)
+    hint = f"It has: {listed(names, 400)}." if names else "See `inventory` for the components."
+    raise BadCallError(f"No {clip(args.signal, 60)} of {clip(args.component, 80)} has points on both sides. {hint}")
+
+
+def _asked(series: Series, signal: str) -> bool:
+    means = series.meaning
+    return signal.lower() == series.name.lower() or (signal.lower() == means.signal.name and not means.outbound)
+
+
+def _result(series: Series, shift: Shift, period: Window, sql: str) -> Result:
+    signal, moved = series.meaning.signal, shift.strength >= NOTABLE
+    name = clip(f"{series.name} {series.labels}", 120)
+    says = f"{owner(series.component)} {change(series, shift)}"
+    seen = finding(
+        says,
+        f"{name}; from {clock(shift.at)}" if moved and shift.at else name,
+        source=series.source,
+        signal=signal.name,
+        component=series.component,
+        mechanism=signal.mechanism,
+        strength=shift.strength if moved else 0,
+        at=shift.at if moved else None,
+        before=shift.usual,
+        after=shift.level,
+        unit=series.meaning.unit,
+        step=shift.step,
+        symptom=signal.name in SYMPTOMS,
+    )
+    result = Look([seen], says, [series.source], sql, period).result(signal.name, "{}.")
+    return result.model_copy(update={"chart": _chart(series, shift, period, f"{series.component}: {name}")})
+
+
+def _chart(series: Series, shift: Shift, period: Window, title: str) -> Chart:
+    reach = max(3 * period.seconds, 3600)
+    near = [(t, value) for t, value in zip(series.times, series.values, strict=True) if -reach <= t <= period.seconds]
+    before, after = [it for it in near if it[0] < 0], [it for it in near if it[0] >= 0]
+    onset = period.onset.replace(tzinfo=UTC)
+    points = before[-CHART_POINTS:] + after[:: len(after) // CHART_POINTS + 1]
+    return Chart(title=title, points=[(onset + timedelta(seconds=t), it) for t, it in points], baseline=shift.usual)

@@ -1,0 +1,91 @@
+"""What the statistical probes share: a look at one table, and its wording as a result."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from pydantic import Field
+
+from inquest.orchestration.evidence import MAX_FINDINGS, Finding, Mechanism, Result
+from inquest.probes.probe import Args, utc
+from inquest.probes.shifts.scales import NOTABLE
+from inquest.probes.shifts.window import Window
+from inquest.probes.wording import clip, listed
+
+
+class Where(Args):
+    component: str | None = Field(None, description="Only this component.")
+
+
+@dataclass(frozen=True)
+class Look:
+    findings: list[Finding]
+    checked: str
+    """What was examined: "212 series of 10 components"."""
+    sources: list[str]
+    method: str
+    window: Window | None
+
+    def only(self, findings: Iterable[Finding]) -> "Look":
+        return replace(self, findings=list(findings))
+
+    def result(self, signal: str, nothing: str) -> Result:
+        """`nothing` says that nothing was found, with a place for what was checked."""
+        ranked = strongest(self.findings)
+        notable = [finding for finding in ranked if finding.strength >= NOTABLE]
+        observation = nothing.format(self.checked)
+        if notable:
+            others = [it.component for it in notable if it.component not in ("", notable[0].component)]
+            observation = f"{notable[0].data['says']}{f'; also {listed(others)}' if others else ''}."
+        return Result(
+            source=listed(sorted({finding.source for finding in notable} or set(self.sources)), 100),
+            signal=signal,
+            observation=observation,
+            method=self.method,
+            found=bool(notable),
+            findings=ranked[:MAX_FINDINGS],
+            start=utc(self.window.start) if self.window else None,
+            end=utc(self.window.end) if self.window else None,
+        )
+
+
+def strongest(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: (-finding.strength, finding.text))
+
+
+def finding(
+    says: str,
+    detail: str,
+    *,
+    source: str,
+    signal: str,
+    component: str,
+    mechanism: Mechanism | None,
+    strength: float,
+    at: datetime | None = None,
+    **data: float | str | bool | None,
+) -> Finding:
+    """`says` is the sentence for the first screen, and `detail` what else an engineer wants to know."""
+    return Finding(
+        text=clip(f"{says} ({detail})" if detail else says, 330),
+        source=source,
+        signal=signal,
+        component=component,
+        mechanism=mechanism,
+        strength=round(strength, 3),
+        at=utc(at),
+        data={"says": clip(says, 240), **data},
+    )
+
+
+def where(component: str | None) -> str:
+    """A condition to append, with the name spelt out so that the method runs as it stands."""
+    return f" AND component = {literal(component)}" if component else ""
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''").replace("\0", "") + "'"
+
+
+def owner(component: str) -> str:
+    return f"{component}'s" if component else "the"

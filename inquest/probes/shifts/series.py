@@ -1,0 +1,161 @@
+"""One series against its own baseline."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from inquest.probes.probe import View
+from inquest.probes.shifts.look import where
+from inquest.probes.shifts.scales import growth, ramp
+from inquest.probes.shifts.signals import RESOURCES, Meaning, meaning
+from inquest.probes.shifts.window import Window
+
+Values = NDArray[np.float64]
+
+FULL = 90  # percent of a resource
+POINTS_OF = {
+    "metrics": """SELECT component, instance, name, labels, min(source) AS source, min({t}) AS t, avg(value) AS value
+  FROM metrics WHERE {where} AND isfinite(value) GROUP BY 1, 2, 3, 4, floor({t} / {step})""",
+    "spans": """UNPIVOT (SELECT component, '' AS instance, '' AS labels, min(source) AS source, min({t}) AS t,
+    quantile_disc(duration_ms, 0.9) AS "span latency p90 (ms)", avg(100 * error::INT) AS "span errors (%)",
+    count(DISTINCT trace_id) * 60 / {step} AS "traced requests a minute"
+  FROM spans WHERE {where} GROUP BY 1, floor({t} / {step}))
+  ON COLUMNS('^span |^traced ') INTO NAME name VALUE value""",
+    "logs": """UNPIVOT (SELECT component, '' AS instance, '' AS labels, min(source) AS source, min({t}) AS t,
+    count(*) FILTER (level IN ('ERROR', 'FATAL')) * 60 / {step} AS "logged errors a minute",
+    count(*) FILTER (level IS NULL OR level IN ('DEBUG', 'INFO')) * 60 / {step} AS "logged traffic, lines a minute"
+  FROM logs WHERE {where} GROUP BY 1, floor({t} / {step})) ON COLUMNS('^logged ') INTO NAME name VALUE value""",
+}
+
+
+@dataclass(frozen=True)
+class Series:
+    source: str
+    component: str
+    instance: str
+    name: str
+    labels: str
+    meaning: Meaning
+    times: Values
+    """Seconds since the onset."""
+    values: Values
+
+
+@dataclass(frozen=True)
+class Shift:
+    usual: float
+    level: float
+    """The worst level that lasted."""
+    strength: float
+    at: datetime | None = None
+    step: float = 0
+    """Seconds between points, and so how far off `at` may be."""
+
+
+def query(table: str, origin: datetime, step: float, component: str | None = None) -> str:
+    """The table as series, with a point for every `step` seconds."""
+    t = f"epoch(ts - TIMESTAMP '{origin}')"
+    points = POINTS_OF[table].format(t=t, step=f"{step:.0f}", where=f"ts IS NOT NULL{where(component)}")
+    return f"""SELECT component, instance, name, labels, arg_min(source, (t < 0, abs(t), source)) AS source,
+  list(t ORDER BY t) AS times, list(value ORDER BY t) AS values
+FROM ({points})
+GROUP BY ALL ORDER BY 1, 2, 3, 4"""
+
+
+def step_of(table: str, seconds: float) -> float:
+    """Events need wider buckets than metrics, to hold enough of them."""
+    return max(seconds // 120, 1) if table == "metrics" else max(seconds // 30, 5)
+
+
+def read(view: View, sql: str) -> list[Series]:
+    every = []
+    for row in view.rows(sql):
+        values, labels = np.array(row["values"]), row["labels"] or ""
+        means = meaning(row["name"], labels, values.max())
+        if means.unit == "ratio":
+            values, means = values * 100, replace(means, unit="%")
+        names = row["source"], row["component"] or "", row["instance"] or "", row["name"], labels
+        every.append(Series(*names, means, np.array(row["times"]), values))
+    return every
+
+
+def split(series: Series, window: Window) -> tuple[Values, Values]:
+    """The baseline's values, and those since the onset."""
+    times = series.times
+    before = (times < (window.lead_in - window.onset).total_seconds()) | (times > window.seconds)
+    return series.values[before], series.values[(times >= 0) & ~before]
+
+
+def measure(series: Series, window: Window, *, falling: bool) -> Shift | None:
+    """How far the series rose, or fell. None when it lacks a baseline or an aftermath."""
+    before, after = split(series, window)
+    if len(before) < 2 or not len(after):
+        return None
+    shift = judge(series.meaning, before, after, falling=falling)
+    if not shift.strength:
+        return shift
+    halfway = (shift.usual + shift.level) / 2
+    at, step = _began(series, window, series.values < halfway if falling else series.values > halfway)
+    return replace(shift, at=at, step=step)
+
+
+def judge(means: Meaning, before: Values, after: Values, *, falling: bool) -> Shift:
+    sign = -1 if falling else 1
+    before, after = sign * before, sign * after
+    usual, level = quantile(before, 0.5), lasting_peak(after)
+    size = _size(means, sign * usual, sign * level, falling) if level > usual else 0
+    if size < 0.05:
+        return Shift(sign * usual, sign * quantile(after, 0.5), 0)
+    spread = max(1.48 * quantile(abs(before - usual), 0.5), (quantile(before, 0.75) - usual) / 0.67)
+    sure = ramp((level - usual) / spread - 1.5, 2.5) if spread else 1
+    novel = _novelty(before > (usual + level) / 2, len(after))
+    return Shift(sign * usual, sign * level, size * sure * novel * _support(len(before), len(after)))
+
+
+def runs(high: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """Where each run of true values starts, and where it has stopped."""
+    return np.flatnonzero(np.diff(np.concatenate(([0], high, [0])))).reshape(-1, 2)
+
+
+def lasting_peak(values: Values) -> float:
+    """The highest rolling median: a spike doesn't count, and a fault that has ended still does."""
+    width = min(len(values), max(3, min(len(values) // 5, 15)))
+    return float(np.sort(sliding_window_view(values, width))[:, (width - 1) // 2].max())
+
+
+def _size(means: Meaning, usual: float, level: float, falling: bool) -> float:
+    signal = means.signal
+    if means.unit == "%" and signal.name in (*RESOURCES, "errors"):
+        usual, level = (100 - usual, 100 - level) if falling else (usual, level)
+        if signal.name == "errors":
+            return ramp(level - usual, 0.5) * growth(usual, level, 2)
+        return ramp(level - usual, 4 if level >= FULL else 25)
+    low, high = sorted((abs(usual), abs(level)))
+    if means.unit in ("s", "ms"):
+        return growth(low, high, signal.large) * ramp(high - low, 0.005 if means.unit == "s" else 5)
+    return growth(low, high, signal.large) * (1 if low or falling else 0.8)
+
+
+def _novelty(high: NDArray[np.bool_], points_after: int) -> float:
+    """One earlier episode may be an earlier fault. Many mean that the series does this all the time."""
+    return 1 - ramp(len(runs(high)) * min(points_after, 5) / len(high), 0.25)
+
+
+def _support(points_before: int, points_after: int) -> float:
+    return min(1, 0.5 + points_before / 16) * (0.4 if points_after == 1 else 1)
+
+
+def _began(series: Series, window: Window, high: NDArray[np.bool_]) -> tuple[datetime, float]:
+    """The start of the longest run of high points that reaches into the incident."""
+    times = series.times
+    edges = runs(high & (times <= window.seconds))
+    first, _ = max((run for run in edges if times[run[1] - 1] >= 0), key=lambda run: run[1] - run[0])
+    return window.onset + timedelta(seconds=round(times[first])), quantile(np.diff(times), 0.5)
+
+
+def quantile(values: Values, share: float) -> float:
+    """The nearest rank, which is many times quicker than numpy's own on short series."""
+    return float(np.sort(values)[int(share * (len(values) - 1) + 0.5)])
