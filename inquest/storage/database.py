@@ -117,6 +117,9 @@ class Database:
 
         return await self._connection.write(claim)
 
+    async def claimed(self, key: str) -> bool:
+        return bool(await self._connection.value("SELECT 1 FROM claims WHERE key = ?", key))
+
 
 def _run(db: sqlite3.Connection, statements: steps.Statements) -> None:
     for sql, rows in statements:

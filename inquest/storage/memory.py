@@ -16,9 +16,10 @@ RESEMBLANCE = 0.35  # the cosine between two sets of words
 FORGET = "DELETE FROM memories WHERE investigation = ?"
 REMEMBER = "INSERT INTO memories (investigation, weight, words, document) VALUES (?, ?, ?, ?)"
 CANDIDATES = """
-    SELECT memories.id, weight FROM memories LEFT JOIN investigations ON investigations.id = investigation
+    SELECT memories.id, weight, document FROM memories LEFT JOIN investigations ON investigations.id = investigation
     WHERE memories.id IN (SELECT value FROM json_each(:ids))
-    AND iif(investigation IS NULL, :runbooks, NOT private OR channel = :channel)"""
+    AND iif(investigation IS NULL, :runbooks, NOT private OR channel = :channel)
+    ORDER BY created_at DESC, memories.id"""
 
 
 def statements(state: State) -> list[tuple[str, list[Any]]]:
@@ -64,25 +65,28 @@ def _shorten(text: str, most: int) -> str:
 
 def recall(db: sqlite3.Connection, text: str, channel: str, runbooks: bool) -> list[Memory]:
     """Best first, and of equals the latest. One passage of each runbook."""
+    words = weighed(text)
+    shared = _shared(db, words)
+
+    def resemblance(row: sqlite3.Row) -> float:
+        weight = shared[row["id"]]
+        return weight / math.sqrt(sum(words.values()) * max(row["weight"], weight))
+
+    rows = db.execute(CANDIDATES, {"ids": json.dumps(list(shared)), "channel": channel, "runbooks": runbooks})
     found: dict[str, Memory] = {}
     room = dict(MOST)
-    for id in _ranked(db, weighed(text), channel, runbooks):
-        for (document,) in db.execute("SELECT document FROM memories WHERE id = ?", (id,)).fetchall():
-            memory = Memory.model_validate_json(document)
-            if room[memory.kind] and memory.name not in found:
-                room[memory.kind] -= 1
-                found[memory.name] = memory
+    for row in sorted((row for row in rows if resemblance(row) >= RESEMBLANCE), key=resemblance, reverse=True):
+        memory = Memory.model_validate_json(row["document"])
+        if room[memory.kind] and memory.name not in found:
+            room[memory.kind] -= 1
+            found[memory.name] = memory
     return list(found.values())
 
 
-def _ranked(db: sqlite3.Connection, words: dict[str, float], channel: str, runbooks: bool) -> list[int]:
-    """A resemblance takes a word that is particular to the incident, one more, and a fair share of both texts."""
+def _shared(db: sqlite3.Connection, words: dict[str, float]) -> dict[int, float]:
+    """The weight of these words in each memory that has two of them, one of which is particular to the incident."""
     shared: dict[int, list[float]] = defaultdict(list)
     for word, weight in words.items():
         for (id,) in db.execute("SELECT rowid FROM memory_index(?)", (f'"{word}"',)):
             shared[id].append(weight)
-    ids = [id for id, weights in shared.items() if max(weights) == 1 and len(weights) > 1]
-    rows = db.execute(CANDIDATES, {"ids": json.dumps(ids), "channel": channel, "runbooks": runbooks})
-    whole = sum(words.values())
-    scores = [(sum(shared[id]) / math.sqrt(whole * max(weight, 1)), id) for id, weight in rows]
-    return [id for score, id in sorted(scores, reverse=True) if score >= RESEMBLANCE]
+    return {id: sum(weights) for id, weights in shared.items() if max(weights) == 1 and len(weights) > 1}

@@ -19,8 +19,8 @@ _EMPTY = """
 _COMMON = """
     alert alerts broken cause change changed critical customer customers degraded deploy deployed down error errors
     fail failed failing fails failure failures firing high incident increased issue issues latency outage problem
-    problems prod production rate request requests service services severity slow spike time timeout timeouts timing
-    user users warning working wrong
+    problems prod production rate request requests service services severity slow spike time timed timeout timeouts
+    times timing user users warning working wrong
 """
 WEIGHTS = dict.fromkeys(_EMPTY.split(), 0.0) | dict.fromkeys(_COMMON.split(), COMMON_WEIGHT)
 

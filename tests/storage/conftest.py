@@ -1,0 +1,14 @@
+import pytest
+
+from inquest.storage.database import Database
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "data" / "inquest.db"
+
+
+@pytest.fixture
+async def store(path):
+    async with Database.open(path) as store:
+        yield store
