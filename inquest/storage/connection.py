@@ -1,5 +1,6 @@
 """One SQLite connection in its own thread, which runs whole transactions in the order that they were asked for."""
 
+import asyncio
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -54,8 +55,8 @@ def unknown(id: str) -> InquestError:
 class Connection(aiosqlite.Connection):
     """A transaction is one job of aiosqlite's thread, so none can interleave with another or be cancelled halfway."""
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(lambda: _connect(path), iter_chunk_size=64)
+    def __init__(self, path: Path, db: sqlite3.Connection) -> None:
+        super().__init__(lambda: db, iter_chunk_size=64)
         self.path = path
 
     async def run(self, work: Work[T]) -> T:
@@ -92,21 +93,19 @@ class Connection(aiosqlite.Connection):
 async def connect(path: Path) -> AsyncIterator[Connection]:
     """Creates or upgrades the database. One that is up to date can be read while another program locks it."""
     with explained(path):
-        connection = Connection(path)
-        await connection
-    try:
+        # Not in aiosqlite's thread: if connecting fails there, that thread outlives the loop and prints a traceback.
+        connection = Connection(path, await asyncio.to_thread(_connect, path))
+    async with connection:
         if await connection.run(lambda db: schema.missing(db, path)):
             await connection.write(lambda db: schema.migrate(db, path))
         yield connection
-    finally:
-        await connection.close()
 
 
 def _connect(path: Path) -> sqlite3.Connection:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with suppress(FileExistsError):
         path.touch(mode=0o600, exist_ok=False)  # SQLite gives its journal the same mode
-    db = sqlite3.connect(path, isolation_level=None, timeout=BUSY_SECONDS)
+    db = sqlite3.connect(path, isolation_level=None, timeout=BUSY_SECONDS, check_same_thread=False)
     db.row_factory = sqlite3.Row
     try:
         schema.missing(db, path)  # a database that is refused stays as it was
