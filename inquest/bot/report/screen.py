@@ -5,7 +5,9 @@ from typing import Literal
 
 from inquest.bot.report.blocks import Headline, Line
 from inquest.bot.report.text import cite, cited, one_line
+from inquest.orchestration.hypotheses import in_words
 from inquest.orchestration.packet import Hypothesis, Packet, Reproduction
+from inquest.orchestration.resolution import DOUBT
 
 TITLE, POINT = 240, 170  # characters
 
@@ -22,13 +24,14 @@ UNFINISHED = {"active": "No report yet", "paused": "Paused, no report yet", "aba
 
 def headline(packet: Packet) -> Headline:
     title, qualifier, tone = _verdict(packet)
+    unchecked, _ = gaps(packet)
     wrong = packet.feedback if packet.feedback and not packet.feedback.right else None
     lines = {
         "Marked wrong": _first([wrong.cause or "the real cause was not given"]) if wrong else "",
         "Needs a person": _first([packet.escalation or ""]),
         "Partial": "the investigation could not run in full, so weigh this with care" if packet.degraded else "",
         **_findings(packet),
-        "Couldn't check": _first(packet.gaps) + _more(len(packet.gaps) - 1),
+        "Couldn't check": _first(unchecked) + _more(len(unchecked) - 1),
         "Proposed fix": _first([packet.fix or ""]),
         "Suggested next": _first(packet.next_probes),
     }
@@ -46,31 +49,34 @@ def named(packet: Packet) -> list[Hypothesis]:
     return [] if packet.outcome == "unresolved" else causes(packet)
 
 
-def sureness(confidence: float) -> str:
-    return "high" if confidence >= 0.8 else "medium" if confidence >= 0.5 else "low"
+def gaps(packet: Packet) -> tuple[list[str], list[str]]:
+    """What could not be checked, and the questions that a role left open."""
+    doubts = [gap for gap in packet.gaps if gap.startswith(DOUBT)]
+    return [gap for gap in packet.gaps if gap not in doubts], [doubt.removeprefix(DOUBT) for doubt in doubts]
 
 
 def _standing(packet: Packet) -> list[Hypothesis]:
-    """Best first, the hypotheses that have support and were not ruled out."""
-    ranked = causes(packet) + [h for h in packet.hypotheses if h.id not in packet.causes]
-    return [h for h in ranked if h.supporting and h.status != "ELIMINATED"]
+    """Best first, the hypotheses about a suspect that have support and were not ruled out."""
+    suspects = {suspect.name for suspect in packet.suspects}
+    return [h for h in packet.hypotheses if h.component in suspects and h.status in ("LIKELY", "CONFIRMED")]
 
 
 def _all_clear(packet: Packet) -> bool:
     """It looked, it finished, and nothing that it saw points at trouble."""
-    trouble = packet.suspects or packet.impact or _standing(packet)
-    return bool(packet.observations) and packet.status == "resolved" and not (trouble or packet.degraded)
+    trouble = packet.suspects or packet.impact or packet.degraded
+    return bool(packet.observations) and packet.status == "resolved" and not trouble
 
 
 def _verdict(packet: Packet) -> tuple[str, str, Literal["cause", "lead", "unknown", "clear"]]:
     if found := named(packet):
         sure = packet.outcome == "root_cause"
-        notes = [f"{sureness(packet.confidence)} confidence", REPRODUCTION[found[0].reproduction]]
-        notes += ["stopped early"] * (packet.status == "abandoned")
+        notes = [f"{in_words(packet.confidence).lower()} confidence", REPRODUCTION[found[0].reproduction]]
         title = f"{'Root cause' if sure else 'Likely cause'}: {_statement(found[0], TITLE)}"
         return title, ", ".join(notes), "cause" if sure else "lead"
     if _all_clear(packet):
-        return "Nothing wrong found", "in what could be checked" if packet.gaps else "in this evidence", "clear"
+        if gaps(packet)[0]:
+            return "Nothing wrong found in what could be checked", "", "unknown"
+        return "Nothing wrong found in this evidence", "", "clear"
     return UNFINISHED.get(packet.status, "No cause established"), "", "unknown"
 
 

@@ -5,9 +5,10 @@ from zoneinfo import ZoneInfo
 
 from inquest.bot.report.blocks import Bullets, Exhibit, Line, Section, Table, section
 from inquest.bot.report.picture import plot
-from inquest.bot.report.screen import REPRODUCTION, causes, named, sureness
+from inquest.bot.report.screen import REPRODUCTION, causes, gaps, named
 from inquest.bot.report.text import cite, cited, count, duration, moment
 from inquest.orchestration.evidence import Evidence
+from inquest.orchestration.hypotheses import in_words
 from inquest.orchestration.packet import Autopsy, Hypothesis, Incident, Packet, Round
 from inquest.orchestration.state import State
 
@@ -123,15 +124,21 @@ def _confidence(packet: Packet) -> Section:
         f"{'Survived' if c.survived else 'Failed'} a check that could refute it [{c.evidence}]"
         for c in leading[0].checks
     ]
-    flags = [f"A figure in its claims is not in the cited evidence: {flag}" for flag in leading[0].flags]
-    level = f"{sureness(packet.confidence).upper()} ({packet.confidence:.2f})"
-    return section("Confidence", Line(level, leading[0].ceiling or f"in {leading[0].id}"), Bullets(checks + flags))
+    level = f"{in_words(packet.confidence)} ({packet.confidence:.2f})"
+    return section(
+        "Confidence", Line(level, leading[0].ceiling or f"in {leading[0].id}"), Bullets(checks + leading[0].flags)
+    )
 
 
 def _gaps(packet: Packet) -> Section:
-    if not packet.gaps:
-        return section("Gaps", Line("", "None known."))
-    return section("Gaps", Line("", "A cause that shows only in these would have been missed:"), Bullets(packet.gaps))
+    unchecked, doubts = gaps(packet)
+    lead = "These matter because a cause that shows only there would be missed:" if unchecked else ""
+    return section(
+        "Gaps",
+        Line("", lead if packet.gaps else "None known."),
+        Bullets(unchecked),
+        *(Line("Open question", doubt) for doubt in doubts),
+    )
 
 
 def _fix(packet: Packet) -> Section:

@@ -1,0 +1,92 @@
+"""The command line. Nothing else is imported until a command has been chosen, so that help comes at once."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+ARGUMENTS: dict[str, dict[str, Any]] = {
+    "text": {"metavar": "TEXT", "help": "what is wrong, in your own words"},
+    "id": {"metavar": "ID", "help": "an investigation's id, from `inquest list`"},
+    "id?": {"metavar": "ID", "nargs": "?", "help": "an investigation's id, from `inquest list`"},
+    "folder": {"metavar": "FOLDER", "help": "holds the cases, each a case.json beside a folder named evidence"},
+    "file": {"metavar": "FILE", "help": "a new file; the snapshots go to FILE.snapshots"},
+    "--evidence": {"metavar": "PATH", "action": "append", "default": [], "help": "a file or folder; repeat for more"},
+    "--since": {"metavar": "TIME", "help": "when it began, like 14:10 or '20 minutes ago'; earlier is the baseline"},
+    "--reply": {"metavar": "TEXT", "action": "append", "default": [], "help": "answers the next prompt; repeatable"},
+    "--rounds": {"metavar": "N", "type": int, "help": "the most rounds of critique, 1 to 10 (default 3)"},
+    "--no-model": {"action": "store_true", "help": "use the analyst, even when there is a key"},
+    "--json": {"action": "store_true", "help": "print JSON"},
+    "--html": {"action": "store_true", "help": "one self-contained HTML page, with the chart"},
+    "--workflow": {"choices": ["conductor", "str"], "default": "conductor", "help": "which to measure"},
+    "--close": {"metavar": "N", "type": int, "help": "close the TODO with this number"},
+    "--older-than": {"metavar": "DAYS", "type": int, "help": "all that have been idle for so many days"},
+}
+
+# name: (function in bot/commands, arguments, help)
+COMMANDS = {
+    "demo": ("investigate:demo", "", "investigate a recorded incident; needs no key and no Slack"),
+    "investigate": (
+        "investigate:investigate",
+        "text --evidence --since --reply --no-model --json",
+        "find the cause of an incident, in parallel if you agree",
+    ),
+    "str": (
+        "investigate:troubleshoot",
+        "text --evidence --since --rounds --no-model --json",
+        "diagnose a problem, with an independent critic",
+    ),
+    "resume": ("investigate:resume", "id", "go on with an investigation that was interrupted"),
+    "list": ("records:listing", "--json", "list the investigations"),
+    "show": ("records:show", "id --json", "print a report again"),
+    "export": ("records:export", "id --html", "print a postmortem draft as Markdown"),
+    "verify": ("verify:verify", "id", "run the evidence again, and say what still holds"),
+    "todo": ("records:todo", "--close", "list the open follow-ups, or close one"),
+    "serve": ("investigate:serve", "--evidence --no-model", "run the Slack bot"),
+    "doctor": ("doctor:doctor", "", "check the database, the model, Slack and each source"),
+    "eval": ("evaluate:evaluate", "folder --workflow --no-model", "measure accuracy on labelled incidents"),
+    "classify-reply": ("classify:classify", "", "read checkpoint replies from standard input, one a line"),
+    "audit": ("records:audit", "id?", "print the trail of queries and approvals as JSON Lines"),
+    "backup": ("upkeep:backup", "file", "copy the database and its snapshots, while the bot runs"),
+    "purge": ("upkeep:purge", "id? --older-than", "delete investigations and their snapshots"),
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {' '.join(message.split())}. See `{self.prog} --help`.\n")
+
+
+def parser() -> Parser:
+    top = Parser(
+        prog="inquest",
+        description="Investigates production incidents. Every claim cites evidence that you can run again.",
+        epilog="Start with `inquest demo`. Settings come from inquest.toml (INQUEST_CONFIG) and the environment.",
+        formatter_class=lambda prog: argparse.HelpFormatter(prog, max_help_position=22),
+        allow_abbrev=False,
+    )
+    commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, (function, arguments, purpose) in COMMANDS.items():
+        command = commands.add_parser(
+            name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.", allow_abbrev=False
+        )
+        command.set_defaults(function=function)
+        for argument in arguments.split():
+            command.add_argument(argument.rstrip("?"), **ARGUMENTS[argument])
+    return top
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        arguments = vars(parser().parse_args(argv))
+        from inquest.bot.process import run
+
+        return run(f"inquest.bot.commands.{arguments.pop('function')}", arguments)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except KeyboardInterrupt:
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,144 @@
+"""Every part's settings, read from `inquest.toml` and the environment."""
+
+import codecs
+import difflib
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import ErrorDetails
+
+from inquest.bot.slack.settings import ListenerSettings, SlackSettings
+from inquest.orchestration.budget import Limits
+from inquest.orchestration.errors import InquestError
+from inquest.orchestration.roles.claude.settings import ModelSettings
+from inquest.probes.experiments import ExperimentSettings
+from inquest.probes.redact import RedactionSettings
+from inquest.probes.sources import SourceName, SourceSettings
+from inquest.storage.settings import StorageSettings
+
+VARIABLES = {
+    "INQUEST_DB": ("database",),
+    "INQUEST_MODEL": ("model", "name"),
+    "INQUEST_CHECKPOINT_TIMEOUT": ("limits", "checkpoint_timeout"),
+    "ANTHROPIC_API_KEY": ("model", "api_key"),
+    "ANTHROPIC_BASE_URL": ("model", "base_url"),
+}
+MAX_FILE = 1 << 20
+MANUAL = "docs/settings.md lists every setting."
+
+
+def _default_database() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "inquest" / "inquest.db"
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    database: Path = Field(
+        default_factory=_default_database,
+        description="The SQLite file. Unset, `inquest/inquest.db` under `XDG_DATA_HOME` or `~/.local/share`.",
+    )
+    limits: Limits = Limits()
+    model: ModelSettings = ModelSettings()
+    redaction: RedactionSettings = RedactionSettings()
+    storage: StorageSettings = StorageSettings()
+    slack: SlackSettings = SlackSettings()
+    listener: ListenerSettings = ListenerSettings()
+    sources: dict[SourceName, SourceSettings] = {}
+    experiments: dict[str, ExperimentSettings] = {}
+
+    def offline(self) -> "Settings":
+        """For recorded incidents, on which the running system has no bearing."""
+        return self.model_copy(update={"sources": {}, "experiments": {}})
+
+
+def config_file() -> Path | None:
+    """The file that is named, or else the one in the working directory, if there is one."""
+    if named := os.environ.get("INQUEST_CONFIG", "").strip():
+        return Path(os.path.expanduser(named))  # noqa: PTH111 - leaves an unknown ~user alone
+    return next(Path().glob("inquest.toml"), None)
+
+
+def load_settings() -> Settings:
+    path = config_file()
+    data = _read(path) if path else {}
+    given = {place: name for name, place in VARIABLES.items() if os.environ.get(name, "").strip()}
+    for (*tables, key), name in given.items():
+        table = data.setdefault(tables[0], {}) if tables else data
+        if isinstance(table, dict):  # anything else is refused below
+            table[key] = os.environ[name].strip()
+    try:
+        settings = Settings.model_validate(data)
+    except ValidationError as error:
+        problem = min(error.errors(), key=lambda it: it["type"] != "extra_forbidden")  # a typo also leaves one missing
+        raise InquestError(_explain(problem, path, given.get(problem["loc"]))) from None
+    anchored: Settings = _anchor(settings, path.parent if path else Path())
+    if ("database",) in given:
+        anchored.database = _anchor(settings.database, Path())
+    return anchored
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_FILE + 1)
+    except OSError as error:
+        raise InquestError(f"Can't read the settings {path}: {error.strerror}. Check INQUEST_CONFIG.") from None
+    if len(raw) > MAX_FILE:
+        raise InquestError(f"{path} is over 1 MiB, too large for settings. Check INQUEST_CONFIG.")
+    try:
+        return tomllib.loads(_decode(raw))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        remedy = "Correct that line; text goes in quotes, and text with backslashes in 'single quotes'."
+        raise InquestError(f"{path} is not valid TOML: {error}. {remedy}") from None
+
+
+def _decode(raw: bytes) -> str:
+    """As editors save it: UTF-8 with or without a mark, UTF-16, or Windows' own code page."""
+    try:
+        return raw.decode("utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+    except UnicodeDecodeError:
+        return raw.decode("cp1252", errors="replace")
+
+
+def _explain(problem: ErrorDetails, path: Path | None, variable: str | None) -> str:
+    """Names the setting and never its value, which may be a secret."""
+    place = [str(part) for part in problem["loc"] if part != "[key]"]
+    if place[0] == "sources":
+        del place[2:3]  # pydantic puts the kind here
+    name = variable or f"{'.'.join(place)} in {path}"
+    match problem["type"]:
+        case "extra_forbidden":
+            return f"Unknown setting {name}. {_suggestion(place[-1])}"
+        case "missing":
+            return f"The setting {name} is missing. Add it; {MANUAL}"
+        case "union_tag_not_found" | "union_tag_invalid":
+            kinds = problem["ctx"].get("expected_tags", "those in docs/settings.md")
+            return f"The source {name} has no known kind. Set `kind` to one of {kinds}."
+        case "model_type" | "dict_type" | "model_attributes_type":
+            return f"The setting {name} is a table. Write it as [{'.'.join(place)}]; {MANUAL}"
+    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should").rstrip(".")
+    return f"The setting {name} is wrong: {reason}. Correct it; {MANUAL}"
+
+
+def _suggestion(key: str) -> str:
+    tables = Settings.model_json_schema()["$defs"].values()
+    known = {*Settings.model_fields, *(name for table in tables for name in table.get("properties", ()))}
+    if key in known:
+        return f"It belongs in another table; {MANUAL}"
+    near = difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.7)
+    return f"Did you mean {near[0]}?" if near else f"Remove it; {MANUAL}"
+
+
+def _anchor(value: Any, folder: Path) -> Any:
+    """Makes each path absolute, starting from the folder."""
+    if isinstance(value, BaseModel):
+        return value.model_copy(update={name: _anchor(getattr(value, name), folder) for name in value.model_fields_set})
+    if isinstance(value, dict):
+        return {key: _anchor(item, folder) for key, item in value.items()}
+    if isinstance(value, Path):
+        return (folder / os.path.expanduser(value)).absolute()  # noqa: PTH111 - leaves an unknown ~user alone
+    return value
