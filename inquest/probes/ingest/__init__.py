@@ -1,0 +1,1 @@
+"""Reads evidence, told by its content, into the tables of a snapshot."""

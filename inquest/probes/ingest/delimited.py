@@ -1,0 +1,131 @@
+"""Reads CSV and its kin: any usual separator, with title rows, several header rows or none."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import islice, zip_longest
+
+from inquest.probes.ingest import times
+from inquest.probes.ingest.sheet import Column, Sheet, present
+from inquest.probes.ingest.stage import Stage
+from inquest.probes.ingest.unpack import File
+from inquest.probes.redact import literal
+
+SEPARATORS = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", "|": "CSV with bars"}
+MAX_PREAMBLE = 30
+
+Rows = list[tuple[int, list[str]]]
+"""Each row's last line number, and its cells."""
+
+
+def read(stage: Stage, file: File) -> Sheet | None:
+    tables = [(it, *found) for it in SEPARATORS if it in file.head and (found := _table(_rows(file.head, it)))]
+    if not tables:
+        return None
+    separator, headers, body = max(tables, key=lambda table: len(table[1][0][1]))
+    skip, width = headers[-1][0], max(len(headers[0][1]), _usual_width(body))
+    rows = [cells for _, cells in body[:100]]
+    rows += [cells for _, cells in _rows("\n".join(file.sample[200:]), separator) if len(cells) == width]
+    headings = list(zip_longest(*(cells for _, cells in headers), [""] * width, fillvalue=""))
+    columns = [
+        Column(name, f"nullif(trim(c{n}), '')", present(row[n] for row in rows if n < len(row)), headings[n][:-1])
+        for n, name in enumerate(unique(" ".join(filter(None, it)) for it in headings))
+    ]
+    types = {f"c{n}": "VARCHAR" for n in range(width + 1)}
+    options = f"delim = {literal(separator)}, quote = '\"', escape = '\"', skip = {skip}, columns = {types}"
+    stage.load(file.path, f"{options}, null_padding = true, nullstr = '\x1f', parallel = false")
+    text = f"concat_ws({literal(separator)}, {', '.join(types)})"
+    repeated = " AND ".join(f"c{n} IS NOT DISTINCT FROM {literal(it)}" for n, it in enumerate(headers[0][1][:2]))
+    relation = f"SELECT rowid + {skip + 1} AS line, * FROM raw WHERE NOT ({repeated})"
+    relation += f" AND (c0 <> '' OR trim({text}, {literal(separator + ' ')}) <> '')"
+    sheet = Sheet(SEPARATORS[separator], relation, columns, stage.run(f"SELECT count(*) FROM ({relation})"))
+    sheet.torn, sheet.unparsed = f"(c{width - 1} IS NULL OR coalesce(c{width}, '') <> '')", text
+    if any(it.cells for it in columns[len(headers[0][1]) :]):
+        sheet.aligned = False
+        sheet.notes.append(
+            f"its rows have {width} cells under {len(headers[0][1])} headings, so it was not read as metrics"
+        )
+    return sheet
+
+
+def unique(names: Iterable[str]) -> list[str]:
+    """Headings that are neither empty nor doubled."""
+    seen: Counter[str] = Counter()
+    result = []
+    for n, name in enumerate(names, 1):
+        name = name.strip() or f"column{n}"
+        seen[name] += 1
+        result.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return result
+
+
+def _rows(text: str, separator: str) -> Rows:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    rows: Rows = []
+    with suppress(csv.Error):
+        for cells in islice(reader, 220):
+            if any(cell.strip() for cell in cells):
+                rows.append((reader.line_num, [cell.strip() for cell in cells]))
+    return rows
+
+
+def _usual_width(rows: Rows) -> int:
+    return Counter(len(cells) for _, cells in rows).most_common(1)[0][0] if rows else 0
+
+
+def _table(rows: Rows) -> tuple[Rows, Rows] | None:
+    """The header rows and the body, if these rows are a table."""
+    widest = max((len(present(cells)) for _, cells in rows[:MAX_PREAMBLE] if _is_header(cells)), default=0)
+    for start, (_, cells) in enumerate(rows[:MAX_PREAMBLE]):
+        if _is_header(cells) and len(present(cells)) * 2 > widest and not cells[0].startswith(("#", "sep=")):
+            end = start + _header_count(rows[start:])
+            body = rows[end:]
+            fitting = sum(len(row) >= min(len(cells), _usual_width(body)) > 1 for _, row in body)
+            same = sum(len(row) == _usual_width(body) for _, row in body)
+            if (
+                body
+                and min(fitting, same + 2) >= len(body) * 0.7
+                and start <= len(body) + 4
+                and _plausible(cells, body)
+            ):
+                return rows[start:end], body
+            if not body and start == 0 and len(cells) > 2 and all(" " not in cell for cell in cells):
+                return rows, []
+    return None
+
+
+def _plausible(header: list[str], body: Rows) -> bool:
+    """Prose and log lines hold commas too. A table's header is short, and as wide as its rows."""
+    if body[0][1][0] and times.of_cells([cells[0] for _, cells in body[:9]]):
+        return len(header) * 2 > _usual_width(body)
+    return abs(len(header) - _usual_width(body)) <= (len(header) > 3) and all(
+        len(cell.split()) <= 4 and not re.search(r"[=:] |^[\[{]", cell) for cell in header
+    )
+
+
+def _is_header(cells: list[str]) -> bool:
+    named = present(cells)
+    return (
+        len(cells) > 1
+        and len(named) * 2 >= len(cells)
+        and (len(named) > 1 or not cells[0])
+        and not any(_is_value(cell) for cell in cells[:1] + named[1:2] * (len(cells) == 2))
+        and sum(map(_is_value, named[:20])) * 2 < len(named[:20]) + (len(cells) > 2) * 20 * ("time" in cells[0].lower())
+    )
+
+
+def _is_value(cell: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?%?", cell) or re.search(r"\d:\d\d:\d", cell))
+
+
+def _header_count(rows: Rows) -> int:
+    """A table of series may have several header rows, above its first row of a time and numbers."""
+    for count, (_, cells) in enumerate(rows[1:8], 1):
+        if times.of_cells(cells[:1]):
+            return count if all(map(_is_value, present(cells[1:]))) else 1
+        if any(map(_is_value, cells[1:3])) and cells[0].lower() not in ("period", "accountid"):
+            break
+    return 1

@@ -1,0 +1,174 @@
+"""Tells what a sheet holds, and reads it as that: spans, changes, logs, metrics, a call graph, or plain rows."""
+
+import re
+from dataclasses import replace
+
+from inquest.probes.ingest import messages, names, series, times
+from inquest.probes.ingest.sheet import Column, Sheet
+from inquest.probes.ingest.stage import Read, Stage
+from inquest.probes.redact import literal
+
+CHANGES = {
+    "rollback": "roll(ed|ing)?[ _-]?back|revert|rollout undo",
+    "migration": "migrat|schema",
+    "flag": "flag|toggle",
+    "config": "config|setting|scal(e|ing)|rotat",
+    "deploy": "deploy|release|rollout|rolled out|upgrade|install",
+}
+MILLISECONDS = {
+    "ns|nanos?|nanoseconds": 1e-6,
+    "us|µs|micros|microseconds": 1e-3,
+    "ms|millis|milliseconds": 1,
+    "s|seconds": 1e3,
+}
+ERRORS = (
+    "err|exception|exc_?info|stack_?(trace)?|traceback|error[._](message|stack(_trace)?)|error|errorCode|errorMessage"
+)
+
+
+def read(stage: Stage, source: str, sheet: Sheet) -> Read:
+    timed, clocks = sheet.timed()
+    shapes = (_spans, _changes, _logs, series.read, _edges, _matrix, _events, _rows)
+    result = next(found for shape in shapes if (found := shape(stage, source, sheet, timed, clocks)))
+    why = ["skipped rows are torn or have no readable time"] if result.skipped else []
+    return replace(result, notes=why + sheet.notes + result.notes)
+
+
+def change_kind(text: str) -> str:
+    """An expression for the kind of change that text names, or NULL."""
+    cases = (f"WHEN regexp_matches({text}, '(?i){words}') THEN '{kind}'" for kind, words in CHANGES.items())
+    return f"CASE {' '.join(cases)} END"
+
+
+def _spans(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Column]) -> Read | None:
+    trace, parent, operation = (sheet.find(role) for role in ("trace_id", "parent_id", "operation"))
+    span = sheet.find("span_id") or next((it for it in sheet.columns if it.key == "id"), None)
+    duration, end = sheet.find("duration"), sheet.find("end")
+    end_clock = end and times.of_cells(end.cells)
+    if not (clocks and trace and span and (duration or end_clock)) or (sheet.find("message") and not parent):
+        return None
+    if end and end_clock:
+        timed, length = end_clock.read(timed, end.sql, "ended"), "(epoch_us(ended) - epoch_us(ts)) / 1000"
+    elif duration:
+        length = f"try_cast(replace({duration.sql}, ',', '.') AS DOUBLE) * {_unit(duration, clocks, sheet)}"
+    component, instance, owners = names.owners(sheet)
+    statuses = [_failed(it) for it in sheet.all("status")]
+    used = [trace, span, parent, operation, duration, end, sheet.find("kind"), *clocks, *owners]
+    rows = stage.insert("spans", source, f"""
+        SELECT ts, {trace.sql} AS trace_id, {span.sql} AS span_id,
+            CASE WHEN NOT regexp_full_match({sheet.sql("parent_id")}, '(?i)root|null|none|nan|-1?|0+')
+                THEN {sheet.sql("parent_id")} END AS parent_id,
+            coalesce({component}, {literal(names.from_file(source))}) AS component, {instance} AS instance,
+            coalesce({", ".join(it.sql for it in sheet.all("operation")) or "NULL"}) AS operation,
+            nullif(regexp_extract(lower({sheet.sql("kind")}), 'client|server|internal|producer|consumer'), '') AS kind,
+            {length} AS duration_ms, {" OR ".join(statuses) or "NULL"} AS error, {sheet.rest(used)} AS attrs
+        FROM ({timed}) WHERE ts IS NOT NULL AND duration_ms IS NOT NULL AND NOT {sheet.torn}""")  # fmt: skip
+    return Read(f"spans ({sheet.syntax})", rows, sheet.size - rows)
+
+
+def _unit(duration: Column, clocks: list[Column], sheet: Sheet) -> float:
+    """Milliseconds in a unit of duration: by its heading, or else the unit of the finest start time."""
+    for unit, factor in MILLISECONDS.items():
+        if re.fullmatch(f"(duration|elapsed|latency)({unit})", duration.key):
+            return factor
+    digits = max(len(it.cells[0]) if it.cells[0].isdigit() else 0 for it in clocks)
+    unit, factor = {19: ("nanoseconds", 1e-6), 16: ("microseconds", 1e-3)}.get(digits, ("milliseconds", 1))
+    sheet.notes.append(f"durations name no unit, and are read as {unit}")
+    return factor
+
+
+def _failed(status: Column) -> str:
+    """Small numbers are OpenTelemetry's or gRPC's codes, in which 0 is fine and 1 is no fault of the server's."""
+    failures = r"true|1" if "error" in status.key else r".*(error|fail).*|5\d\d|([2-9]|1[0-6])"
+    return rf"coalesce(regexp_full_match({status.sql}, '(?i)({failures})(\.0)?'), false)"
+
+
+def _changes(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Column]) -> Read | None:
+    words = f"(?i).*({'|'.join(CHANGES.values())}).*"
+    texts = sheet.all("change") + [it for it in sheet.all("summary") if it not in sheet.all("message")]
+    kind = next((it for it in texts if sum(bool(re.match(words, c)) for c in it.cells) * 2 > len(it.cells)), None)
+    keys = " ".join(it.key for it in sheet.columns)
+    listed = re.search(r"deployed|\b(flag|revision|commit|(old|new|from|to|previous)(value|version))\b", keys)
+    versions = re.search(r"\b(version|image|sha)\b", keys) and re.search(words, source)
+    level = sheet.find("level")
+    if (
+        not clocks
+        or (level and level.key != "status")
+        or not (kind or ((listed or versions) and sheet.size < 500 and not sheet.find("value")))
+    ):
+        return None
+    component, _, owners = names.owners(sheet)
+    summary = sheet.find("summary")
+    rest = [it for it in sheet.columns if it not in [*clocks, *owners]]
+    spelled = f"concat_ws(' ', NULL, {', '.join(f'{literal(it.name + chr(61))} || {it.sql}' for it in rest)})"
+    kinds = [
+        change_kind(it) for it in (kind.sql if kind else "NULL", summary.sql if summary else "NULL", literal(keys))
+    ]
+    rows = stage.insert("changes", source, f"""
+        SELECT ts, line, {component} AS component, coalesce({", ".join(kinds)}, 'deploy') AS kind,
+            coalesce({summary.sql if summary and not summary.mostly("[a-z_]+") else "NULL"}, {spelled}) AS summary,
+            {sheet.rest([*clocks, *owners])} AS detail
+        FROM ({timed}) WHERE NOT {sheet.torn}""")  # fmt: skip
+    return Read(f"changes ({sheet.syntax})", rows, sheet.size - rows)
+
+
+def _logs(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Column]) -> Read | None:
+    texts = [it for it in sheet.all("message") if not it.mostly(series.NUMBER)]
+    if not texts or not (clocks or sheet.syntax in ("JSON Lines", "logfmt")):
+        return None
+    return _log_rows(stage, source, sheet, timed, [*clocks, texts[0]], f"coalesce({', '.join(it.sql for it in texts)})")
+
+
+def _events(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Column]) -> Read | None:
+    """A stream of timed records with no message, such as requests, is a log whose fields are its message."""
+    if not clocks or not (
+        sheet.syntax in ("JSON Lines", "logfmt") or clocks[0] in sheet.all("time")[:1] and sheet.size > 50
+    ):
+        return None
+    fields = [it for it in sheet.columns if it not in clocks + names.owners(sheet)[2]][:12]
+    pairs = ", ".join(f"{literal(it.name + '=')} || {it.sql}" for it in fields) or "NULL"
+    return _log_rows(stage, source, sheet, timed, clocks, f"concat_ws(' ', {pairs})")
+
+
+def _log_rows(stage: Stage, source: str, sheet: Sheet, timed: str, used: list[Column], message: str) -> Read:
+    component, instance, owners = names.owners(sheet)
+    level = next((it for it in sheet.all("level") if it.key != "status" or it.mostly("[a-zA-Z]+")), None)
+    errors = [it for it in sheet.columns if re.fullmatch(f"(?i){ERRORS}", it.name) and not it.mostly("true|false")]
+    for error in errors:
+        message = f"concat_ws(if(contains({error.sql}, chr(10)), chr(10), ': '), {message}, {error.sql})"
+    ids = [sheet.find("trace_id"), sheet.find("span_id")]
+    rows = stage.insert("logs", source, messages.unwrap(f"""
+        SELECT ts, line, coalesce({component}, {literal(names.from_file(source))}) AS component,
+            {instance} AS instance, {level.sql if level else "NULL::VARCHAR"} AS level,
+            coalesce(nullif({message}, ''), {sheet.unparsed}) AS message, {sheet.sql("trace_id")} AS trace_id,
+            {sheet.sql("span_id")} AS span_id, {sheet.rest([*used, *owners, *ids, level])}::VARCHAR AS attrs
+        FROM ({timed})""", used[-1].cells if used else []))  # fmt: skip
+    return Read(f"logs ({sheet.syntax})", rows)
+
+
+def _edges(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Column]) -> Read | None:
+    caller, callee = sheet.find("caller"), sheet.find("callee")
+    if not (caller and callee) or len(sheet.columns) > 5 or clocks:
+        return None
+    pairs = f"SELECT DISTINCT {caller.sql} AS caller, {callee.sql} AS callee FROM ({timed})"
+    return Read(f"call graph ({sheet.syntax})", stage.insert("edges", source, f"{pairs} WHERE caller <> callee"))
+
+
+def _matrix(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Column]) -> Read | None:
+    first, *others = sheet.columns
+    if len(others) < 2 or not first.cells or not set(first.cells) <= {it.name for it in others}:
+        return None
+    rows = stage.insert("edges", source, f"""
+        SELECT caller, callee FROM (SELECT {first.sql} AS caller, unnest([{", ".join(it.sql for it in others)}]) AS cell,
+            unnest([{", ".join(literal(it.name) for it in others)}]) AS callee FROM ({timed}))
+        WHERE regexp_matches(cell, '(?i)[1-9]|true|x|yes')""")  # fmt: skip
+    return Read(f"call graph ({sheet.syntax})", rows, notes=["a matrix, whose rows are read as the callers"])
+
+
+def _rows(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Column]) -> Read:
+    pairs = ", ".join(f"{literal(it.name.lower())}, coalesce({it.sql}, '')" for it in sheet.columns)
+    name = next((it for it in sheet.columns if it.key == "name"), None)
+    component = f"coalesce({names.owners(sheet)[0]}, {names.service(name.sql) if name else 'NULL'})"
+    data = f"if({sheet.torn}, json_object({pairs}, 'text', {sheet.unparsed}), json_object({pairs}))"
+    query = f"SELECT ts, line, {component} AS component, 'row' AS kind, {data} AS data FROM ({timed})"
+    return Read(f"table ({sheet.syntax})", stage.insert("records", source, query))

@@ -1,0 +1,206 @@
+"""Finds how a sample writes its times, and gives the SQL that reads them as UTC.
+
+A layout is a `strptime` format, from which its regular expression follows. A fraction, AM or PM and a zone may
+come after any layout.
+"""
+
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+from itertools import product
+
+from inquest.probes.redact import literal
+
+NO_YEAR = 1904
+"""Stands for the year until all files are read. It has a 29 February. A time without a date falls in 1900."""
+EPOCH = "%s"
+ISO = ("%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S")
+DATES = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y"),
+    *("%d-%b-%Y", "%d/%b/%Y", "%d %b %Y", "%b %d, %Y", "%b %d %Y", "%Y %b %d", "%Y-%b-%d", "%B %d, %Y", "%d %B %Y"),
+    *("%y/%m/%d", "%m/%d/%y", "%d/%m/%y", "%d.%m.%y", "%y-%m-%d", "%d-%b-%y", "%Y年%m月%d日"),
+)
+LAYOUTS = (
+    *ISO,
+    *("%b %d %H:%M:%S %Y", "%b %d %H:%M:%S.%f %Y", "%b %d %H:%M:%S UTC %Y", "%d/%b/%Y:%H:%M:%S"),
+    *("%Y-%m-%d-%H.%M.%S", "%Y-%m-%d_%H:%M:%S", "%Y/%m/%d - %H:%M:%S", "%b %d, %Y @ %H:%M:%S", "%Y-%m-%dT%H:%M"),
+    *(date + gap + clock for clock, gap, date in product(("%H:%M:%S", "%H:%M"), (" ", ", "), DATES)),
+    *("%Y%m%d-%H:%M:%S", "%Y%m%d %H:%M:%S", "%Y%m%dT%H%M%S", "%Y%m%d %H%M%S", "%Y%m%d-%H%M%S", "%Y%m%d_%H%M%S"),
+    *("%Y%m%d%H%M%S", "%y%m%d %H%M%S", "%y%m%d %H:%M:%S"),
+    *("%b %d %H:%M:%S", "%d %b %H:%M:%S", "%m%d %H:%M:%S", "%m-%d %H:%M:%S", "%m.%d %H:%M:%S", "%m/%d %H:%M:%S"),
+    *(EPOCH, "%H:%M:%S"),
+)
+CELL_LAYOUTS = (*LAYOUTS, *DATES, "%H:%M")
+MONTHS = "January February March April May June July August September October November December".split()
+FIELDS = {
+    "%Y": r"(?:19|20)\d\d",
+    "%y": r"\d\d",
+    "%m": r"(?:1[0-2]|0?[1-9])",
+    "%d": r"(?:3[01]|[12]\d|0?[1-9])",
+    "%H": r"(?:2[0-3]|[01]?\d)",
+    "%M": r"[0-5]?\d",
+    "%S": r"[0-5]?\d",
+    "%f": r"\d{1,6}",
+    "%b": f"(?i:{'|'.join(month[:3] for month in MONTHS)})",
+    "%B": f"(?:{'|'.join(MONTHS)})",
+    "%s": r"(?:1\d{9}(?:\d{3}){0,3}(?:[.,]\d+)?|1[.,]\d+[eE]\+?(?:0?9|12|15|18))",
+    " ": " +",
+}
+ZONES = {
+    **{"UTC": 0, "GMT": 0, "WET": 0, "BST": 60, "CET": 60, "CEST": 120, "EET": 120, "EEST": 180, "MSK": 180},
+    **{"IST": 330, "SGT": 480, "HKT": 480, "JST": 540, "KST": 540, "AEST": 600, "AEDT": 660, "NZST": 720, "NZDT": 780},
+    **{"BRT": -180, "EST": -300, "EDT": -240, "CST": -360, "CDT": -300, "MST": -420, "MDT": -360, "PST": -480},
+    "PDT": -420,
+}
+AMBIGUOUS_ZONES = {"CST": "US Central time", "IST": "India's time"}
+WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?"
+OFFSET = r"[+-](?:0\d|1[0-4])(?::?[0-5]\d)?\b"
+ZONE = rf"(?:Z\b| ?{OFFSET}| \(?(?:UTC|GMT)[+-]\d\d?(?::?\d\d)?\)?| ?(?:{'|'.join(ZONES)})\b)"
+TAIL = rf"(?:[.,]\d{{1,9}}|:\d{{1,3}}\b)?(?:[ \x{{202f}}]?[APap][Mm]\b)?{ZONE}?"
+PY_TAIL = TAIL.replace(r"\x{202f}", "\u202f")
+
+MACROS = f"""
+CREATE MACRO from_epoch(n) AS make_timestamp(CASE
+    WHEN n >= 1e18 THEN n::BIGINT // 1000 WHEN n >= 1e15 THEN n::BIGINT
+    WHEN n >= 1e12 THEN (n * 1000)::BIGINT ELSE (n * 1000000)::BIGINT END);
+CREATE MACRO offset_minutes(digits) AS
+    CASE WHEN length(digits) > 2 THEN digits[:-3]::INT * 60 + digits[-2:]::INT ELSE digits::INT * 60 END;
+CREATE MACRO zone_minutes(tail, otherwise) AS CASE
+    WHEN suffix(tail, 'Z') THEN 0
+    WHEN contains(tail, '+') THEN offset_minutes(replace(rtrim(split_part(tail, '+', 2), ')'), ':', ''))
+    WHEN contains(tail, '-') THEN -offset_minutes(replace(rtrim(split_part(tail, '-', 2), ')'), ':', ''))
+    WHEN tail[-1] NOT IN ('T', 'C', 'K') THEN otherwise
+    ELSE MAP {ZONES}[regexp_extract(tail, '[A-Z]+$')] END;
+CREATE MACRO fraction(tail) AS CASE
+    WHEN prefix(tail, '.') OR prefix(tail, ',') THEN rpad(regexp_extract(tail, '\\d+'), 6, '0')::INT
+    WHEN prefix(tail, ':') THEN regexp_extract(tail, '\\d+')::INT * 1000 ELSE 0 END;
+CREATE MACRO half_day(t, tail) AS CASE
+    WHEN NOT regexp_matches(tail, '(?i)[AP]M') THEN 0
+    WHEN tail ILIKE '%PM%' THEN (hour(t) < 12)::INT ELSE -(hour(t) = 12)::INT END;
+"""
+
+
+@cache
+def pattern(layout: str) -> str:
+    """Fields that touch have two digits each."""
+
+    def field(match: re.Match[str]) -> str:
+        touches = re.search(r"%\w$", layout[: match.start()]) or layout[match.end() :].startswith("%")
+        regex = FIELDS.get(match[0], re.escape(match[0]))
+        return regex.replace("0?", "0").replace("]?", "]") if touches else regex
+
+    return re.sub(r"%\w|[ .]", field, layout)
+
+
+@dataclass(frozen=True)
+class Clock:
+    """How one column, or the lines of one file, write times."""
+
+    layouts: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    minutes: int = 0
+    """The offset of times that name no zone."""
+
+    @property
+    def body(self) -> str:
+        return f"(?:{'|'.join(map(pattern, self.layouts))})"
+
+    def read(self, relation: str, text: str, name: str) -> str:
+        """Adds to a relation the time that opens `text`, as `name`, and its length in characters, as `stamp`."""
+        return f"""
+        SELECT * EXCLUDE (_text, _body, _tail, _time), length(_body) + length(_tail) AS {name}_length,
+            _time + to_microseconds(fraction(_tail) + 60000000::BIGINT * ({self._shift()})) AS {name}
+        FROM (SELECT *, {self._parse("_body")} AS _time,
+                regexp_extract(substr(_text, length(_body) + 1, 32), {literal("^" + TAIL)}) AS _tail
+            FROM (SELECT *, regexp_extract(_text, {literal("^" + self.body)}) AS _body
+                FROM (SELECT *, {text} AS _text FROM ({relation}))))"""
+
+    def _shift(self) -> str:
+        half = "720 * half_day(_time, _tail)"
+        otherwise = f"if(contains(_body, ':'), {self.minutes}, 0)" if self.minutes else "0"
+        return f"{half} - zone_minutes(_tail, {otherwise})"
+
+    def _parse(self, body: str) -> str:
+        def one(layout: str) -> str:
+            if layout == EPOCH:
+                number = f"try_cast(replace({body}, ',', '.') AS DOUBLE)"
+                return f"CASE WHEN {number} BETWEEN 1e9 AND 2e18 THEN from_epoch({number}) END"
+            if re.search("%[mb]", layout) and not re.search("%[yY]", layout):
+                return f"try_strptime('{NO_YEAR} ' || {body}, '%Y {layout}')"
+            return f"try_strptime({body}, '{layout}')"
+
+        return f"coalesce({', '.join(map(one, self.layouts))})"
+
+
+@cache
+def _finder(layouts: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile(rf"(?<![\d.])(?=[\dA-Za-z])({'|'.join(map(pattern, layouts))})(?!\d)({PY_TAIL})")
+
+
+def find(line: str) -> re.Match[str] | None:
+    """The time near the start of a log line. A bare number counts only at the very start."""
+    for start in re.finditer(r"(?<![\d.])\d|\b(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)", line[:120]):
+        match = _finder(LAYOUTS).match(line, start.start())
+        if match and (start.start() < 2 or not re.fullmatch(pattern(EPOCH), match[1])):
+            return match
+    return None
+
+
+def of_cells(cells: list[str], header: str = "") -> Clock | None:
+    """The clock of a column, if most of it is times."""
+    cells = [re.sub(f"^{WEEKDAY}", "", cell.strip()) for cell in cells]
+    matches = [match for cell in cells if (match := _finder(CELL_LAYOUTS).match(cell)) and len(cell) < match.end() + 32]
+    matches = [it for it in matches if re.fullmatch(r"( [A-Z]{3,5})?( m=\S+)?|\[.*\]| \(.*\)", it.string[it.end() :])]
+    return clock(matches, header) if len(matches) * 2 > len(cells) else None
+
+
+def clock(matches: list[re.Match[str]], header: str = "") -> Clock:
+    """The fewest layouts that cover the sample, and what had to be assumed."""
+    bodies = list(dict.fromkeys(match[1] for match in matches))
+    layouts, notes = [], []
+    while bodies:
+        fitting = [it for it in dict.fromkeys(CELL_LAYOUTS) if _fits(it, bodies[0])]
+        covered = Counter({it: sum(_fits(it, body) for body in bodies) for it in fitting})
+        rivals = [it for it in fitting if covered[it] == max(covered.values())]
+        best = min(rivals, key=lambda it: _spread(it, bodies)) if len(rivals) > 1 else rivals[0]
+        if len({_strptime(bodies[0], it) for it in rivals} - {None}) > 1:
+            notes.append(f"dates like {bodies[0]} are ambiguous, read as {_strptime(bodies[0], best):%d %B %Y}")
+        layouts.append(best)
+        bodies = [body for body in bodies if not _fits(best, body)]
+    minutes = _zone_in(header)
+    if minutes is None and any(_zoneless(match) for match in matches):
+        notes.append("times without a zone are read as UTC")
+    notes += [f"{it} is read as {name}" for it, name in AMBIGUOUS_ZONES.items() if any(it in m[2] for m in matches)]
+    layouts += [it for it in ISO if it not in layouts]
+    return Clock(tuple(sorted(layouts, key=lambda it: it.count("%") < 6)), tuple(notes), minutes or 0)
+
+
+def _fits(layout: str, body: str) -> bool:
+    return bool(re.fullmatch(pattern(layout), body))
+
+
+def _strptime(body: str, layout: str) -> datetime | None:
+    with suppress(ValueError):
+        return datetime.strptime(body, layout)
+    return None
+
+
+def _spread(layout: str, bodies: list[str]) -> tuple[float, bool, int]:
+    """Of two readings, the likelier has its times close together, not in the future, and recent."""
+    times = [time for body in bodies if (time := _strptime(body, layout))] or [datetime.min, datetime.max]
+    age = (datetime.now() - max(times)).days
+    return (max(times) - min(times)).total_seconds(), age < -1, age
+
+
+def _zoneless(match: re.Match[str]) -> bool:
+    return not (_fits(EPOCH, match[1]) or "UTC" in match[1] or re.search(ZONE, match[2]))
+
+
+def _zone_in(header: str) -> int | None:
+    """The offset that a heading such as "Time (UTC+02:00)" names."""
+    if match := re.search(r"(?:UTC|GMT) ?([+-])(\d\d?):?(\d\d)?", header.upper()):
+        return int(match[1] + "1") * (int(match[2]) * 60 + int(match[3] or 0))
+    return next((ZONES[word] for word in re.findall("[A-Z]+", header.upper()) if word in ZONES), None)
