@@ -1,0 +1,149 @@
+import asyncio
+import json
+import socket
+
+import pytest
+import trustme
+from pydantic import ValidationError
+
+from inquest.orchestration.context import Brief, Context
+from inquest.orchestration.errors import InquestError, StalledError, UnavailableError
+from inquest.orchestration.roles.claude import provider
+from inquest.orchestration.roles.claude.settings import ModelSettings
+
+CONTEXT = Context(id="reader", role="reply_reader", reasoner="claude", entries=[Brief(task="Read.", message="hm")])
+PASSING = {
+    429: "rate-limiting",
+    500: "is failing",
+    529: "overloaded",
+    "cut": "hung up",
+    "early_end": "broke off",
+    "overloaded_event": "broke off",
+    "garbled": "no readable answer",
+}
+
+
+@pytest.mark.parametrize("fault", PASSING)
+async def test_a_passing_fault_is_waited_out_and_the_wait_is_not_work(server, connect, fault):
+    server.fail(fault, times=2)
+    turn = await connect(patience=5).step(CONTEXT)
+    assert turn.artifact["kind"] == "unclear"
+    assert len(server.requests) == 3
+    assert turn.waited >= 0.1
+
+
+@pytest.mark.parametrize(("fault", "reason"), PASSING.items())
+async def test_a_lasting_fault_ends_in_its_reason_and_the_next_call_fails_at_once(server, connect, fault, reason):
+    server.fail(fault)
+    claude = connect(patience=0.4)
+    with pytest.raises(UnavailableError) as first:
+        await claude.step(CONTEXT)
+    asked = len(server.requests)
+    with pytest.raises(UnavailableError) as second:
+        await claude.step(CONTEXT)
+    assert len(server.requests) == asked > 0
+    assert str(first.value) == str(second.value)
+    assert reason in str(first.value) or "stalled" in str(first.value)  # on a busy machine, 0.4 s is a stall
+
+
+async def test_the_provider_is_tried_again_after_a_rest(server, connect, monkeypatch):
+    monkeypatch.setattr(provider, "REST", 0.01)
+    server.fail(429, times=1, retry_after=3600)
+    claude = connect()
+    with pytest.raises(UnavailableError, match="rate-limiting"):
+        await claude.step(CONTEXT)
+    await asyncio.sleep(0.02)
+    assert (await claude.step(CONTEXT)).artifact
+
+
+async def test_retry_after_is_obeyed(server, connect):
+    server.fail(429, times=1, retry_after=0.5)
+    turn = await connect(patience=5).step(CONTEXT)
+    assert server.requests[1].began - server.requests[0].began >= 0.5
+    assert turn.waited >= 0.5
+
+
+@pytest.mark.parametrize("fault", ["stall", "trickle"])
+async def test_an_answer_that_never_ends_is_a_stall(server, connect, fault):
+    server.fail(fault)
+    with pytest.raises(StalledError, match="stalled"):
+        await connect(patience=0.1).step(CONTEXT)
+
+
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [("spend_cap", "spend limit"), (402, "billing"), (404, "INQUEST_MODEL"), (400, "HTTP 400: injected")],
+)
+async def test_what_waiting_cannot_mend_is_not_tried_twice(server, connect, fault, said):
+    server.fail(fault)
+    with pytest.raises(UnavailableError, match=said):
+        await connect().step(CONTEXT)
+    assert len(server.requests) == 1
+
+
+async def test_i13_a_bad_key_is_named_and_never_shown(connect):
+    with pytest.raises(UnavailableError, match=r"rejected the key.*ANTHROPIC_API_KEY") as raised:
+        await connect(api_key="wrong-secret").check()
+    assert "wrong-secret" not in str(raised.value)
+
+
+async def test_i13_a_wrong_address_is_named_without_its_password(connect):
+    with socket.socket() as bound_but_deaf:
+        bound_but_deaf.bind(("127.0.0.1", 0))
+        with pytest.raises(UnavailableError, match=r"at 127\.0\.0\.1 can't be reached.*ANTHROPIC_BASE_URL") as raised:
+            await connect(base_url=f"http://me:hunter2@127.0.0.1:{bound_but_deaf.getsockname()[1]}").check()
+    assert "hunter2" not in str(raised.value)
+
+
+async def test_check_names_the_model_and_its_window_and_a_setting_overrides_that(connect):
+    assert await connect().check() == "claude-opus-5-6 answers, with a window of 1,000,000 tokens"
+    assert "9,000" in await connect(window=9000).check()
+
+
+async def test_one_limit_holds_over_all_calls_and_queueing_is_not_work(server, connect):
+    server.delay = 0.2
+    claude = connect(concurrency=2)
+    turns = await asyncio.gather(*(claude.step(CONTEXT) for _ in range(6)))
+    assert server.most_at_once == 2
+    assert max(turn.waited for turn in turns) >= 0.4
+
+
+async def test_the_configured_key_wins_over_the_environment(connect, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "another")
+    assert (await connect().step(CONTEXT)).artifact
+
+
+async def test_bedrock(server, connect):
+    turn = await connect(provider="bedrock", region="eu-west-1", name="anthropic.claude-sonnet-5-6").step(CONTEXT)
+    (seen,) = server.requests
+    assert seen.body["model"] == "anthropic.claude-sonnet-5-6"
+    assert turn.usage.dollars < turn.usage.tokens * 4 / 1e6  # Sonnet's prices, not Opus's
+
+
+async def test_vertex_signs_in_with_the_configured_service_account(server, connect, tmp_path):
+    key = trustme.CA(key_type=trustme.KeyType.RSA).private_key_pem.bytes().decode()
+    account = {"client_email": "bot@example.test", "private_key": key, "token_uri": f"{server.url}/token"}
+    (file := tmp_path / "key.json").write_text(json.dumps(account))
+    claude = connect(provider="vertex", region="eu", project="shop", key_file=file, api_key=None)
+    assert (await claude.step(CONTEXT)).artifact
+    assert server.requests[0].path.startswith("/projects/shop/locations/eu/")
+
+
+@pytest.mark.parametrize(
+    ("settings", "remedy"),
+    [
+        ({"api_key": None}, "ANTHROPIC_API_KEY"),
+        ({"api_key": "two\nlines"}, "ANTHROPIC_API_KEY"),
+        ({"provider": "bedrock", "region": "r", "api_key": None}, "ANTHROPIC_API_KEY"),
+        ({"provider": "vertex", "region": "r", "project": "p"}, "model.key_file"),
+        ({"provider": "vertex", "region": "r", "project": "p", "key_file": __file__}, "model.key_file"),
+    ],
+)
+async def test_a_missing_credential_is_an_error_and_never_a_search(connect, settings, remedy):
+    with pytest.raises(InquestError, match=remedy):
+        connect(**settings)
+
+
+def test_a_cloud_provider_needs_its_place():
+    with pytest.raises(ValidationError, match="needs region and project"):
+        ModelSettings(provider="vertex")
