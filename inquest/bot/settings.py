@@ -121,6 +121,8 @@ def _explain(problem: ErrorDetails, path: Path | None, variable: str | None) -> 
         case "model_type" | "dict_type" | "model_attributes_type":
             return f"The setting {name} is a table. Write it as [{'.'.join(place)}]; {MANUAL}"
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should").rstrip(".")
+    for value in problem["input"] if isinstance(problem["input"], list) else [problem["input"]]:
+        reason = reason.replace(repr(value), "a value") if isinstance(value, str) else reason
     return f"The setting {name} is wrong: {reason}. Correct it; {MANUAL}"
 
 

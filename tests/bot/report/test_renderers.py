@@ -1,0 +1,183 @@
+import io
+import re
+import struct
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from html.parser import HTMLParser
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from rich.console import Console
+
+from inquest.bot.report import chart, html, markdown
+from inquest.bot.report.picture import plot
+from inquest.bot.report.text import one_line
+from inquest.bot.report.to_terminal import show
+from tests.support.reports import claim, finished, item, nothing_found
+
+NASTY = "\x1b[2J\x1b]0;t\x07\u202e [bold red]x[/] <script>a()</script> ![i](http://h/i) | `c` *b* _u_ &amp; :fire:"
+
+
+class Page(HTMLParser):
+    def __init__(self, source):
+        super().__init__()
+        self.tags, self.attributes, self.text = [], [], ""
+        self.feed(source)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        self.attributes += attrs
+
+    def handle_data(self, data):
+        self.text += data
+
+    def values(self, name):
+        return [value for key, value in self.attributes if key == name]
+
+
+def from_markdown(state):
+    return Page(MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(markdown(state)))
+
+
+def from_html(state):
+    return Page(html(state, None))
+
+
+def terminal(state, width=400, **options):
+    console = Console(file=io.StringIO(), width=width, **options)
+    show(state, console)
+    return console.file.getvalue()
+
+
+def holding(text):
+    """The same text in every kind of place that evidence or people's words reach."""
+    state = finished(impact=claim(text, "E1"), gaps=[text], fix=text, next_probes=[text])
+    state.incident.description = state.hypotheses[0].statement = state.files[0].source = text
+    state.evidence[2] = item("E3", text, source=text, method=text, excerpt=f"```\n{text}\n````")
+    return state
+
+
+def test_the_terminal_shows_the_seven_parts_in_order():
+    parts = ["Root cause", "Evidence", "Hypotheses", "Confidence", "Gaps", "Next safe probes (proposals)"]
+    parts.append("Fix (proposal)")
+    assert [line for line in terminal(finished()).splitlines() if line in parts] == parts
+
+
+@pytest.mark.parametrize("render", [terminal, lambda s: from_markdown(s).text, lambda s: from_html(s).text])
+def test_i5_every_form_states_the_window_the_files_and_the_reasoners(render):
+    shown = render(finished())
+    for fact in [
+        "2025-03-01 13:41:00 UTC (22:41 in Asia/Tokyo), read from the description",
+        "2025-03-01 13:31:00 UTC to 2025-03-01 13:45:00 UTC",
+        "logfmt, 1,200 rows, 2 skipped",
+        "2 torn rows",
+        "Claude: investigator",
+        "no model): adjudicator",
+        "CONFIRMED, 0.87, not reproduced",
+        "Prevention (proposal): alert on pool waits",
+    ]:
+        assert fact in shown
+
+
+def test_a_narrow_terminal_wraps_and_loses_nothing():
+    name = "a-very-long-file-name-" * 4
+    state = finished()
+    state.files[0].source = name
+    shown = terminal(state, width=40)
+    assert max(map(len, shown.splitlines())) <= 40
+    assert "…" not in shown
+
+
+def test_the_first_screen_comes_again_only_where_it_has_scrolled_away():
+    def times(**options):
+        return terminal(finished(), **options).count("high confidence")
+
+    assert times(force_terminal=True, height=24, _environ={}) == 2
+    assert times(force_terminal=True, height=500, _environ={}) == 1
+    assert times(height=24, _environ={}) == 1
+
+
+def test_s10_control_characters_and_markup_stay_text_in_a_terminal():
+    shown = terminal(holding(NASTY))
+    assert not re.search("[\x1b\x07\u202e]", shown)
+    assert r"\x1b[2J\x1b]0;t\x07\u202e [bold red]x[/]" in shown
+    assert ":fire:" in shown
+
+
+@pytest.mark.parametrize("render", [from_markdown, from_html])
+@settings(max_examples=40)
+@given(st.text(alphabet="a1 \n\\`*_[]()<>!|#~&;:/=+-.\x1b", min_size=1, max_size=30).filter(lambda t: t.strip(" \n.")))
+@example(NASTY)
+@example("1. first")
+@example("---")
+def test_s10_no_text_changes_the_structure_of_a_document(render, text):
+    page = render(holding(text))
+    assert page.tags == render(holding("harmless")).tags
+    assert page.text.count(one_line(text)) >= 6
+
+
+def test_an_exclamation_mark_before_a_citation_makes_no_image():
+    assert "img" not in from_markdown(holding("look![E1]")).tags
+
+
+def test_every_citation_leads_to_its_excerpt():
+    state = finished(gaps=["a log line mentions [E99]"])
+    page = from_html(state)
+    assert set(page.values("href")) == {"#E1", "#E2", "#E3"} == {f"#{id}" for id in page.values("id")}
+    assert set(re.findall(r"\[E\d+\]", page.text)) == {"[E99]"}
+    assert set(from_markdown(state).values("href")) == {"#e1", "#e2", "#e3"}
+    assert all(f"### E{number}\n" in markdown(state) for number in (1, 2, 3))
+
+
+@pytest.mark.parametrize("render", [from_markdown, from_html])
+def test_only_a_web_address_becomes_a_link_to_the_source(render):
+    state = finished()
+    state.evidence[0].link, state.evidence[1].link = "https://prom.test/graph?q=up", "javascript:a()"
+    assert [href for href in render(state).values("href") if href[0] != "#"] == ["https://prom.test/graph?q=up"]
+
+
+def test_the_postmortem_has_a_timeline_approvals_and_actions():
+    rows = [row for row in markdown(finished(todos=["alert on pool waits"])).splitlines() if row.startswith("| ")]
+    timeline = [row.split(" | ")[1][:9] for row in rows if row.startswith("| 2025") and row.count("|") == 3]
+    assert timeline == ["pool_size", "Onset |", "The inves"]
+    assert "| 2025-03-01 14:41:00 UTC | Approved a fork into infra. | oncall |" in rows
+    assert [row for row in rows if "alert on pool waits" in row] == ["| Prevent | alert on pool waits |"]
+
+
+def test_s9_the_postmortem_keeps_long_evidence_whole():
+    state = finished(evidence=[item(f"E{number}", "x" * 20_000) for number in range(1, 31)])
+    assert markdown(state).count("x" * 20_000) == 60
+
+
+def test_the_page_holds_its_chart_and_loads_nothing():
+    png = chart(finished())
+    assert png.startswith(b"\x89PNG")
+    assert struct.unpack(">I", png[16:20])[0] >= 1000
+    (source,) = Page(html(finished(), png)).values("src")
+    assert source.startswith("data:image/png;base64,iVBOR")
+
+
+def test_the_chart_marks_changes_within_its_window():
+    without, outside = finished(), finished()
+    without.evidence[1].findings = []
+    outside.evidence[1].findings[0].at -= timedelta(days=1)
+    assert chart(finished()) != chart(without) == chart(outside)
+
+
+def test_threads_draw_the_same_chart_whatever_its_title():
+    state = finished()
+    state.evidence[0].chart.title = state.evidence[1].findings[0].text = r"billing $\nonsense{$ 請求"
+    with ThreadPoolExecutor(3) as pool:
+        assert len(set(pool.map(chart, [state] * 3))) == 1
+
+
+def test_without_a_cause_or_a_series_there_is_no_chart():
+    bare = finished()
+    bare.evidence[0].chart.points = []
+    assert chart(nothing_found()) is chart(bare) is plot(bare) is None
+
+
+def test_the_chart_as_text_splits_at_the_onset():
+    assert plot(finished()).bars == "▁" * 10 + "│" + "█" * 5
