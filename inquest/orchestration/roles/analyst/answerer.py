@@ -1,0 +1,75 @@
+"""Answers a question under a report, only with what can be cited."""
+
+import re
+
+from inquest.orchestration.artifacts import Answer, Claim
+from inquest.orchestration.context import Call
+from inquest.orchestration.hypotheses import taking
+from inquest.orchestration.roles.analyst.clues import clues_in
+from inquest.orchestration.roles.analyst.notes import Notes, observed
+
+SIGNALS = {
+    "latency": r"slow|latenc|fast|p9\d|response time",
+    "errors": r"error|fail|availab|5xx",
+    "traffic": r"traffic|load|requests?\b|spike",
+    "cpu": r"cpu",
+    "memory": r"memory|oom|heap",
+    "disk": r"disk",
+    "pool": r"pool|connections",
+}
+PROBES = {
+    "changes": r"deploy|chang|config|flag|migrat|roll(ed)? ?back|releas",
+    "log_patterns": r"\blog",
+    "degraded_first": r"\bfirst\b|\bwhen\b|\bstart|\bbeg[ai]n",
+    "call_graph": r"\bcalls?\b|depend|upstream|downstream",
+    "restarts": r"restart|crash",
+    "certificates_dns": r"cert|tls|dns",
+    "locks": r"\block|deadlock",
+}
+IMPACT = r"impact|affect|how (bad|many|much|long)|users|customers"
+CAUSE = r"\bwhy\b|cause|sure|evidence|explain|happen|wrong|summar|how do you know"
+RIVALS = r"rule[ds]? out|else|alternativ|other"
+
+
+def answer(notes: Notes) -> Answer | list[Call]:
+    brief, message = notes.brief, notes.brief.message
+    named = [it for it in brief.components if re.search(rf"(?<![\w-]){re.escape(it)}(?![\w-])", message, re.IGNORECASE)]
+    calls = _calls(message, named[:2], [h.component for h in brief.hypotheses[:1]])
+    if fresh := notes.fresh(calls):
+        return fresh
+    claims = [observed(item) for call in calls if (item := notes.result(call.probe, **call.args))]
+    distinct = {claim.statement: claim for claim in [*claims, *_from_report(notes, named)]}
+    return Answer(claims=list(distinct.values())[:5], next_probes=[] if distinct else brief.next_probes[:1])
+
+
+def _asks(cues: str, message: str) -> bool:
+    return bool(re.search(cues, message, re.IGNORECASE))
+
+
+def _calls(message: str, named: list[str], leading: list[str]) -> list[Call]:
+    signals = [signal for signal, cues in SIGNALS.items() if _asks(cues, message)]
+    calls = [
+        Call(probe="compare", args={"component": name, "signal": it}) for name in named or leading for it in signals
+    ]
+    probes = [probe for probe, cues in PROBES.items() if _asks(cues, message)]
+    if named and not (calls or probes):
+        probes = ["metric_shifts", "log_patterns"]
+    whom = [{"component": name} for name in named] or [{}]
+    return calls + [Call(probe=probe, args=args) for probe in probes for args in whom]
+
+
+def _from_report(notes: Notes, named: list[str]) -> list[Claim]:
+    brief, claims = notes.brief, list[Claim]()
+    if brief.impact and _asks(IMPACT, brief.message):
+        claims.append(brief.impact)
+    for hypothesis in brief.hypotheses:
+        cleared = hypothesis.status == "ELIMINATED"
+        general = (
+            _asks(RIVALS, brief.message)
+            if cleared
+            else hypothesis is brief.hypotheses[0] and _asks(CAUSE, brief.message)
+        )
+        if hypothesis.component in named if named else general:
+            claims += taking(hypothesis, "contradicts" if cleared else "supports")[:3]
+    claims += [clue.claim() for clue in clues_in(notes.items, "") if clue.component in named and clue.weight][:2]
+    return [Claim(statement=claim.statement, citations=claim.citations) for claim in claims]

@@ -1,0 +1,84 @@
+"""Findings as clues: whom each points at, and how much it says about a cause."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from inquest.orchestration.artifacts import Argument, Citation, Claim
+from inquest.orchestration.evidence import Finding, Item
+
+# How much a signal says about where a fault starts. What is not listed comes from a probe that knows its subject.
+WEIGHTS = {
+    "latency": 0.6,
+    "errors": 0.6,
+    "backlog": 0.5,
+    "traffic": 0.35,
+    "traffic drop": 0.15,
+    "other": 0.2,
+    "span shape": 0.55,
+    "span time": 0.75,
+    "logs": 0.8,
+    "change": 0.7,
+}
+SPECIFIC = 0.9
+HEARSAY = 0.7  # a caller's word for it that the callee failed
+ASKED = {
+    "latency": r"slow|latenc|sluggish|tim(e|ing)[ds]? ?out|hang|delay|p9\d",
+    "errors": r"error|fail|availab|5xx|\b5\d\d|down\b|broken|can ?not|can't|crash|tim(e|ing)[ds]? ?out",
+}
+COMMON_WORDS = "error fail slow servi datab reque logge time with from that this what have some since befor after"
+
+
+@dataclass(frozen=True)
+class Clue:
+    item: Item
+    finding: Finding
+    component: str
+    weight: float
+    """From 0 to 1; below 0 it speaks against the finding's mechanism."""
+
+    @property
+    def symptom(self) -> bool:
+        """It shows that the component suffers, which it would also do as a casualty."""
+        return bool(self.finding.data.get("symptom"))
+
+    @property
+    def says(self) -> str:
+        return str(self.finding.data.get("says") or self.finding.text)
+
+    def claim(self) -> Claim:
+        return Claim(statement=self.says, citations=[Citation(id=self.item.id, quote=self.finding.text)])
+
+    def argument(self, stance: Literal["supports", "contradicts"] = "supports") -> Argument:
+        return Argument(**dict(self.claim()), stance=stance)
+
+
+def clues_in(items: Iterable[Item], question: str) -> list[Clue]:
+    """Heaviest first."""
+    asked = {signal for signal, cues in ASKED.items() if re.search(cues, question, re.IGNORECASE)}
+    clues = []
+    for item in items:
+        for finding in item.findings if item.kind == "measured" else []:
+            beside_the_point = bool(asked) and finding.signal in ASKED.keys() - asked
+            weight = finding.strength * WEIGHTS.get(finding.signal, SPECIFIC) * (0.5 if beside_the_point else 1)
+            clues.append(clue := Clue(item, finding, finding.component or _unnamed(finding), weight))
+            if peer := finding.data.get("peer"):
+                clues.append(replace(clue, component=str(peer), weight=weight * HEARSAY))
+    return sorted(clues, key=lambda clue: -clue.weight)
+
+
+def _unnamed(finding: Finding) -> str:
+    """A file that names no component stands for one. A change that names none may be anybody's."""
+    return "" if finding.mechanism == "change" else finding.source
+
+
+def pointed_at(clue: Clue, question: str) -> bool:
+    """Whether the reporter speaks of this very log line."""
+    quoted = re.search("“(.*)”", clue.finding.text)
+    words = _stems(quoted[1]) - _stems(f"{clue.component} {COMMON_WORDS}") if quoted else set()
+    return len(words & _stems(question)) >= 2
+
+
+def _stems(text: str) -> set[str]:
+    return {re.sub("(ed|ing|s)$", "", word)[:5] for word in re.findall(r"[a-z]{4,}", text.lower())}

@@ -1,0 +1,141 @@
+"""The critic. It never diagnoses: it audits how the diagnosis stands on its evidence."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Literal
+
+from inquest.orchestration import gate
+from inquest.orchestration.artifacts import Audit, Challenge, Critique, ProbeRequest, Scores
+from inquest.orchestration.evidence import Finding, Item
+from inquest.orchestration.hypotheses import MEDIUM, taking
+from inquest.orchestration.packet import Hypothesis
+from inquest.orchestration.roles.analyst.investigator import surveys
+from inquest.orchestration.roles.analyst.notes import Notes
+
+LATE = timedelta(minutes=2)
+OLD = timedelta(hours=2)
+
+
+@dataclass(frozen=True)
+class Objection:
+    challenge: Challenge
+    requests: list[ProbeRequest]
+    grave: bool = True
+    """It leaves the cause in doubt even when no probe could settle it."""
+
+
+class Diagnosis:
+    def __init__(self, notes: Notes) -> None:
+        self.notes = notes
+        standing = [h for h in notes.brief.hypotheses if h.supporting and h.status != "ELIMINATED"]
+        self.leading, self.rivals = next(iter(standing), None), standing[1:]
+        self.offered = [line.partition(":")[0] for brief in notes.briefs for line in brief.probes]
+        earlier = [Critique.model_validate(turn.artifact) for turn in notes.handed_in]
+        self.done = {(it.probe, it.component) for critique in earlier for it in critique.requests}
+        self.done |= {(item.probe, item.args.get("component")) for item in notes.items}
+
+    def ask(self, purpose: str, component: str | None, *probes: str) -> list[ProbeRequest]:
+        """For those of the probes that are on offer, and neither run nor asked for yet."""
+        new = [probe for probe in probes if probe in self.offered and (probe, component) not in self.done]
+        return [ProbeRequest(purpose=f"{purpose} ({probe})", component=component, probe=probe) for probe in new]
+
+    def support(self, hypothesis: Hypothesis) -> list[tuple[Item, str]]:
+        citations = [citation for claim in taking(hypothesis, "supports") for citation in claim.citations]
+        return [(item, it.quote) for it in citations if (item := self.notes.shown.get(it.id))]
+
+    def findings(self, hypothesis: Hypothesis) -> list[Finding]:
+        return [it for item, quote in self.support(hypothesis) for it in item.findings if gate.holds(it.text, quote)]
+
+    def facts(self, hypothesis: Hypothesis) -> int:
+        return len({gate.fact(item, quote) for item, quote in self.support(hypothesis) if item.kind == "measured"})
+
+
+def interrogate(notes: Notes) -> Critique:
+    diagnosis = Diagnosis(notes)
+    leading = diagnosis.leading
+    objections = [*_unexamined(diagnosis), *(it for audit in AUDITS if leading for it in audit(diagnosis, leading))]
+    requests = list({(it.probe, it.component): it for each in objections for it in each.requests}.values())
+    doubted = bool(requests) or any(objection.grave for objection in objections)
+    facts = diagnosis.facts(leading) if leading else len(notes.brief.evidence)
+    measured = [item for item in notes.brief.evidence if item.kind == "measured"]
+    scores = Scores(
+        evidence=(1, 3, 4, 5)[min(facts, 3)] if leading else (1, 4)[bool(measured)],
+        root_cause=3 if doubted else 4 if objections or (leading and leading.mechanism in ("slow", "errors")) else 5,
+        reproducibility=1 if not measured else 5 if len(measured) == len(notes.brief.evidence) else 4,
+        impact=5 if notes.brief.impact else 3,
+        resolution=5 if notes.brief.fix or not leading else 4 if notes.brief.next_probes else 3,
+    )
+    return Critique(
+        audit=[Audit(id=item.id, grade=_grade(item)) for item in notes.brief.evidence],
+        challenges=[objection.challenge for objection in objections],
+        scores=scores,
+        requests=requests,
+        verdict="REVISE" if doubted or scores.evidence < 4 else "PASS",
+    )
+
+
+def _grade(item: Item) -> Literal["SOLID", "WEAK", "MISSING_SOURCE", "STALE"]:
+    if not (item.source and item.method):
+        return "MISSING_SOURCE"
+    if item.end and item.scope.onset and item.end < item.scope.onset - OLD:
+        return "STALE"
+    faint = item.found and item.findings and 0 < max(abs(it.strength) for it in item.findings) < 0.5
+    return "WEAK" if item.kind in ("reported", "derived") or faint else "SOLID"
+
+
+def _object(text: str, to: Hypothesis | None, flaw: Any, requests: list[ProbeRequest], grave: bool = True) -> Objection:
+    return Objection(Challenge(objection=text, hypothesis=to and to.id, flaw=flaw), requests, grave)
+
+
+def _unexamined(diagnosis: Diagnosis) -> Iterator[Objection]:
+    unused = diagnosis.ask("Look at evidence that the diagnosis left unread", None, *surveys(diagnosis.offered))
+    if unused:
+        names = ", ".join(request.probe for request in unused)
+        yield _object(f"Evidence that could show another cause is unread: {names}", None, "closing_early", unused)
+
+
+def _one_source(diagnosis: Diagnosis, leading: Hypothesis) -> Iterator[Objection]:
+    if diagnosis.facts(leading) < 2:
+        name = leading.component
+        requests = diagnosis.ask(f"Find a second sign in {name}", name, "metric_shifts", "log_patterns", "span_origins")
+        yield _object(f"The case against {name} rests on a single measurement", leading, "closing_early", requests)
+
+
+def _untested(diagnosis: Diagnosis, leading: Hypothesis) -> Iterator[Objection]:
+    for it in [leading, *(rival for rival in diagnosis.rivals[:1] if rival.confidence >= leading.confidence / 2)]:
+        name = it.component
+        requests = diagnosis.ask(
+            f"Test whether {name} is the cause or a casualty", name, "dependencies", "degraded_first"
+        )
+        if not it.checks and (requests or it is leading):
+            text = f"Nothing has tested whether {name} is the cause or a casualty"
+            yield _object(text, it, "unstated_assumption" if it is leading else "anchoring", requests, grave=False)
+
+
+def _contradicted(diagnosis: Diagnosis, leading: Hypothesis) -> Iterator[Objection]:
+    answered = {citation.id for claim in taking(leading, "answers") for citation in claim.citations}
+    for id in leading.contradicting:
+        if id not in answered and (item := diagnosis.notes.shown.get(id)):
+            yield _object(f"This speaks against it and has no answer: {item.observation}", leading, "anchoring", [])
+
+
+def _out_of_order(diagnosis: Diagnosis, leading: Hypothesis) -> Iterator[Objection]:
+    timed = [
+        (it.at - timedelta(seconds=float(it.data.get("step") or 0))) for it in diagnosis.findings(leading) if it.at
+    ]
+    onset = next((brief.incident.onset for brief in diagnosis.notes.briefs if brief.incident), None)
+    if timed and onset and min(timed) > onset + LATE:
+        text = f"The first sign in {leading.component} comes minutes after the onset, so it may be an effect"
+        requests = diagnosis.ask("See what degraded first", leading.component, "degraded_first")
+        yield _object(text, leading, "correlation_for_cause", requests, grave=False)
+
+
+def _close_call(diagnosis: Diagnosis, leading: Hypothesis) -> Iterator[Objection]:
+    rival = next((it for it in diagnosis.rivals if it.component != leading.component), None)
+    if rival and leading.confidence < MEDIUM <= rival.confidence / leading.confidence:
+        text = f"{rival.component} fits the evidence about as well as {leading.component}"
+        yield _object(text, rival, "anchoring", [])
+
+
+AUDITS = (_contradicted, _untested, _one_source, _out_of_order, _close_call)
