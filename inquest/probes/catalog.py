@@ -5,15 +5,27 @@ from typing import Any
 
 from inquest.orchestration.evidence import ProbeSpec
 from inquest.probes import statistical
-from inquest.probes.common import inventory, search, sql
+from inquest.probes.common import alerts, changes, inventory, search, sql, stacks
+from inquest.probes.infra import endpoints, kubernetes, peers, quotas, restarts
+from inquest.probes.llm import behaviour, prompts
 from inquest.probes.probe import Probe, View
+from inquest.probes.state import conflicts, events, locks, replicas
+from inquest.probes.telephony import media, signalling
+from inquest.probes.timeline import gaps, merged, retries, skew
 
-PARTS = (inventory, search, sql, statistical)
+PARTS = (
+    *(inventory, search, sql, statistical, changes, stacks, alerts),
+    *(merged, gaps, skew, retries),
+    *(restarts, kubernetes, quotas, endpoints, peers),
+    *(conflicts, events, replicas, locks),
+    *(signalling, media),
+    *(behaviour, prompts),
+)
 PROBES: dict[str, Probe[Any]] = {probe.name: probe for part in PARTS for probe in part.PROBES}
 
 
 def on_offer(view: View) -> list[ProbeSpec]:
-    met = cache(lambda needs: bool(view.rows(f"SELECT 1 FROM ({needs}) LIMIT 1")))
+    met = cache(view.has)
     return [spec(probe) for probe in PROBES.values() if met(probe.needs)]
 
 

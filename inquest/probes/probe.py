@@ -32,6 +32,10 @@ class View:
         names = [column[0] for column in result.description]
         return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
+    def has(self, sql: str) -> bool:
+        """Whether a query returns any row."""
+        return bool(self.rows(f"SELECT 1 FROM ({sql}) LIMIT 1"))
+
 
 A = TypeVar("A", bound=Args)
 
@@ -51,3 +55,8 @@ class Probe(Generic[A]):
 def utc(ts: datetime | None) -> datetime | None:
     """A time from the tables, as the core wants it."""
     return ts and ts.replace(tzinfo=UTC)
+
+
+def naive(ts: datetime | None) -> datetime | None:
+    """A time as the tables hold it. One without a zone is taken as UTC."""
+    return ts.astimezone(UTC).replace(tzinfo=None) if ts and ts.tzinfo else ts

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,7 +14,7 @@ import duckdb
 
 from inquest.orchestration.errors import ProbeError
 from inquest.orchestration.evidence import Scope
-from inquest.probes.probe import View
+from inquest.probes.probe import View, naive
 from inquest.probes.tables import TABLES
 
 T = TypeVar("T")
@@ -36,11 +35,6 @@ LOCKED_DOWN: dict[str, str | bool | int | float | list[str]] = {
     "threads": 1,  # sums of floats, and the order of ties, then come out the same every time
     "async_threads": 0,
 }
-
-
-def naive(ts: datetime | None) -> datetime | None:
-    """A time as the tables hold it. One without a zone is taken as UTC."""
-    return ts.astimezone(UTC).replace(tzinfo=None) if ts and ts.tzinfo else ts
 
 
 @dataclass

@@ -8,6 +8,7 @@ from typing import Any
 
 from inquest.orchestration.evidence import MAX_FINDINGS, Domain, Finding, Mechanism, Result
 from inquest.probes.probe import Args, Probe, View, utc
+from inquest.probes.tables import TABLES
 from inquest.probes.wording import clip, listed, stamp
 
 NOTABLE = 0.3
@@ -15,6 +16,8 @@ NOTABLE = 0.3
 BACKGROUND = 0.1
 LEAD = timedelta(minutes=2)
 """A cause may show this long before the onset."""
+
+TIMED = [table for table, columns in TABLES.items() if "ts" in columns]
 
 Row = dict[str, Any]
 
@@ -46,7 +49,7 @@ def scan(
             notable = [it for it in findings if abs(it.strength) >= NOTABLE]
             more = f" (and {len(notable) - 1} more)" if len(notable) > 1 else ""
             none = f"{nothing} for {args.component}." if args.component else f"{nothing}."
-            times = [it.at for it in findings if it.at]
+            start, end = extent(view, [table for table in TIMED if f"FROM {table}" in needs])
             rule = " ".join((look.__doc__ or "").split())
             return Result(
                 source=findings[0].source if findings else sources(view),
@@ -56,8 +59,8 @@ def scan(
                 found=any(it.strength >= NOTABLE for it in findings),
                 findings=findings,
                 lines=list(dict.fromkeys(str(it.data.pop("raw")) for it in findings if "raw" in it.data)),
-                start=min(times, default=None),
-                end=max(times, default=None),
+                start=start,
+                end=end,
                 cut=next((it.why for it in seen if isinstance(it, Cut)), None),
             )
 
@@ -95,6 +98,13 @@ def call(name: str, args: Args, view: View) -> str:
 
 def sources(view: View) -> str:
     return listed([row["source"] for row in view.rows("FROM files ORDER BY source")], 100) or "the evidence"
+
+
+def extent(view: View, tables: Iterable[str]) -> tuple[datetime | None, datetime | None]:
+    """From the first row to the end of the table that ends first: fresh metrics don't vouch for old logs."""
+    rows = [view.rows(f"SELECT min(ts) AS first, max(ts) AS last FROM {table}")[0] for table in tables]
+    first, last = (utc(min((row[end] for row in rows if row[end]), default=None)) for end in ("first", "last"))
+    return first, last
 
 
 def components(view: View) -> list[str]:

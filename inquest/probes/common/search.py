@@ -9,7 +9,7 @@ from pydantic import Field
 from inquest.orchestration.errors import BadCallError
 from inquest.orchestration.evidence import MAX_EXCERPT, Result
 from inquest.probes.probe import Args, Probe, View, utc
-from inquest.probes.scan import Row, any_of, call, place, sources
+from inquest.probes.scan import Row, any_of, call, extent, place, sources
 from inquest.probes.wording import clip, count, listed, stamp
 
 KINDS_SHOWN = 10
@@ -44,7 +44,8 @@ def search(view: View, args: Search) -> Result:
     except duckdb.InvalidInputException as error:
         raise BadCallError(f"{clip(str(error))}. The pattern is RE2: no lookaround, and escape ( [ * ?.") from None
     kinds = view.rows(_matches(args), args.model_dump())
-    top = kinds[0] if kinds else {"source": sources(view), "signal": "logs", "start": None, "end": None}
+    top = kinds[0] if kinds else {"source": sources(view), "signal": "logs"}
+    start, end = extent(view, [table for table, (signal, *_) in TEXTS.items() if signal == top["signal"]])
     where = (f" in {args.component}" if args.component else "") + f" {args.when} the onset" * (args.when != "all")
     observation = f"Nothing{where} matches /{clip(args.pattern)}/."
     if kinds:
@@ -58,8 +59,8 @@ def search(view: View, args: Search) -> Result:
         method=f"{call('search', args, view)}: regexp_matches, ignoring case, in {', '.join(TEXTS)}",
         found=bool(kinds),
         lines=[_example(row, view) for row in kinds],
-        start=utc(top["start"]),
-        end=utc(top["end"]),
+        start=start,
+        end=end,
     )
 
 
@@ -74,10 +75,10 @@ def _matches(args: Search) -> str:
     return f"""
         WITH kinds AS (
             SELECT signal, source, component, count(*) AS n, count(*) FILTER (ts < $onset::TIMESTAMP) AS before,
-                min(ts) AS earliest, max(ts) AS latest, first(ts) AS ts, first(line) AS line, first(text) AS text
+                first(ts) AS ts, first(line) AS line, first(text) AS text
             FROM ({tables}) GROUP BY signal, source, component, alike)
         SELECT * EXCLUDE (text), count(*) OVER () AS kinds, sum(n) OVER () AS total, sum(before) OVER () AS all_before,
-            min(earliest) OVER () AS start, max(latest) OVER () AS "end", left(text, 120) AS head,
+            left(text, 120) AS head,
             regexp_extract(text, '(?is).{{0,60}}(?:' || $pattern || ').{{0,120}}') AS around
         FROM kinds ORDER BY before > 0, n DESC, source, line LIMIT {KINDS_SHOWN}"""
 

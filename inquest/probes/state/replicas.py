@@ -1,0 +1,78 @@
+"""Replicas that lag."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from inquest.orchestration.evidence import Finding
+from inquest.probes.probe import View
+from inquest.probes.scan import BACKGROUND, Row, any_of, finding, scan
+from inquest.probes.signs import Sign, mentioned, read_signs, shown
+from inquest.probes.wording import clock, lasting
+
+SIGNS = (
+    Sign(
+        r"WAL segment .* has already been removed|replication (has )?(stopped|broken|failed)|could not receive data from WAL",
+        "broken replication",
+        "replication",
+        0.8,
+    ),
+    Sign(
+        r"replica(tion)?[ _](lag|delay).{0,30}(exceed|high|above)|replica.{0,30} (is lagging|behind)|conflict with recovery",
+        "a lagging replica",
+        "replication",
+        0.55,
+        mentioned,
+    ),
+)
+LAGS = ("replay_lag", "replication_lag", "replica_lag", "seconds_behind_master", "seconds_behind_source")
+STATUS = f"FROM records WHERE list_has_any(json_keys(data), {list(LAGS)})"
+SERIES = "FROM metrics WHERE regexp_matches(name, '(repl|slave|standby).*(lag|delay)|seconds_behind', 'i')"
+GROWN = f"""
+    SELECT source, component, name, any_value(was) AS was, max(value) AS worst, min(ts) AS ts
+    FROM (SELECT *, median(value) FILTER (ts < $onset::TIMESTAMP) OVER series AS was,
+            max(value) FILTER (ts < $onset::TIMESTAMP - INTERVAL 5 MINUTE) OVER series AS peak
+        {SERIES} AND isfinite(value) WINDOW series AS (PARTITION BY source, component, instance, name, labels))
+    WHERE (ts < $onset::TIMESTAMP - INTERVAL 5 MINUTE) IS NOT TRUE AND value > greatest(5 * was, 2 * peak)
+        IS NOT FALSE AND value >= $seconds * CASE WHEN name ILIKE '%byte%' THEN 2e6
+            WHEN regexp_matches(name, 'ms\\b|milli') THEN 1e3 ELSE 1 END
+    GROUP BY source, component, name"""
+NOTICEABLE = 5
+SEVERE = 30
+
+
+@scan(
+    "replica_lag",
+    "state",
+    "Finds replicas that are behind.",
+    needs=any_of(STATUS, SERIES, shown(*SIGNS)),
+    nothing="No replica is unusually far behind",
+)
+def replica_lag(view: View) -> Iterator[Finding]:
+    """Replication status rows, lag metrics against their baseline, and log lines about replication."""
+    yield from read_signs(view, *SIGNS)
+    for row in view.rows(GROWN, {"seconds": NOTICEABLE}):
+        usual = f" (normally {row['was']:,.4g})" if row["was"] is not None else ""
+        text = f"{row['component']} lags from {clock(row['ts'])}: {row['name']} reaches {row['worst']:,.4g}{usual}"
+        yield finding(row, text, row["name"], "replication", 0.8 if usual else 0.6)
+    for record in view.rows(f"{STATUS} LIMIT 2000"):
+        data = json.loads(record["data"])
+        replica = data.get("application_name") or data.get("client_addr") or record["component"] or "the replica"
+        seconds = _seconds(next(data[name] for name in LAGS if name in data))
+        row: Row = record | {"component": record["component"] or str(replica), "ts": None}
+        if seconds is not None:
+            strength = 0.85 if seconds >= SEVERE else 0.5 if seconds >= NOTICEABLE else BACKGROUND
+            yield finding(
+                row, f"{replica} is {lasting(seconds)} behind its primary", "replication", "replication", strength
+            )
+
+
+def _seconds(lag: object) -> float | None:
+    """From a number, or from an interval as PostgreSQL prints it."""
+    match = re.fullmatch(r"(?:(\d{1,9}) days?,? ?)?(?:(\d{1,9}):(\d\d):)?(\d{1,12}(?:\.\d+)?)?", str(lag).strip())
+    if not match or not match[0]:
+        return None
+    return sum(float(part or 0) * unit for part, unit in zip(match.groups(), (86400, 3600, 60, 1), strict=True))
+
+
+PROBES = [replica_lag]

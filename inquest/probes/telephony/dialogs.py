@@ -1,0 +1,94 @@
+"""SIP messages, gathered into calls by Call-ID."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from inquest.orchestration.evidence import Finding, Mechanism
+from inquest.probes.probe import View
+from inquest.probes.scan import BACKGROUND, Cut, Row, finding, share_rose
+from inquest.probes.wording import clip, clock, count
+
+SIP = "FROM records WHERE kind = 'sip'"
+MOST = 100_000
+
+
+@dataclass
+class Call:
+    """The messages about one call's INVITE, in order. Each is a record's columns together with its data."""
+
+    id: str
+    messages: list[Row] = field(default_factory=list)
+    before: bool = False
+
+    @property
+    def invites(self) -> list[Row]:
+        return [it for it in self.messages if it.get("method") == "INVITE"]
+
+    def responses(self, low: int, high: int) -> list[Row]:
+        return [
+            it for it in self.messages if it.get("cseq_method") == "INVITE" and low <= int(it.get("status") or 0) < high
+        ]
+
+    def ladder(self) -> str:
+        steps = " → ".join(str(it.get("method") or it.get("status")) for it in self.messages[:12])
+        return f"Call-ID {clip(self.id, 80)}: {steps}"
+
+
+@dataclass
+class Fault:
+    call: Call
+    component: str
+    says: str
+    """What the component did. Faults that say the same are counted together."""
+    mechanism: Mechanism
+    strength: float
+    example: str = ""
+
+
+def calls(view: View) -> tuple[list[Call], list[Cut]]:
+    records = view.rows(f"""
+        FROM ({SIP} AND (data->>'cseq_method') IN ('INVITE', 'ACK', 'BYE', 'CANCEL')
+            ORDER BY abs(epoch(ts - $onset::TIMESTAMP)), ts DESC LIMIT {MOST}) ORDER BY ts, source, line""")
+    by_id: dict[str, Call] = {}
+    for record in records:
+        message = json.loads(record.pop("data")) | record
+        by_id.setdefault(str(message.get("call_id")), Call(str(message.get("call_id")))).messages.append(message)
+    found = [call for call in by_id.values() if call.invites]
+    for call in found:
+        call.before = bool(view.onset and (call.invites[0]["ts"] or datetime.max) < view.onset)
+    return found, [Cut(f"Only the {MOST:,} SIP messages nearest the onset were read.")] * (len(records) == MOST)
+
+
+def host(address: str | None) -> str:
+    """Of "ip:port" or "[ipv6]:port"."""
+    address = address or ""
+    return address.rpartition(":")[0].strip("[]") if address.count(":") == 1 or "]:" in address else address
+
+
+def sender(message: Row) -> str:
+    return host(message.get("src")) or ("the caller" if message.get("method") else "the callee")
+
+
+def tally(faults: Iterable[Fault], every: list[Call], signal: str) -> Iterator[Finding]:
+    """One finding for each component and kind of fault, as a share of all calls before and after the onset."""
+    groups: dict[tuple[str, str], list[Fault]] = {}
+    for fault in faults:
+        groups.setdefault((fault.component, fault.says), []).append(fault)
+    before = sum(call.before for call in every)
+    after = len(every) - before
+    for (component, says), alike in groups.items():
+        new = [fault for fault in alike if not fault.call.before]
+        if not new:
+            continue
+        first, invite, old = new[0], new[0].call.invites[0], len(alike) - len(new)
+        text = (
+            f"{component} {says} in {len(new):,} of {count(after, 'call')}"
+            + (f" from {clock(invite['ts'])}" if invite["ts"] else "")
+            + (f" ({old:,} of {before:,} before the onset)" if before else "")
+            + (f": {first.example}" if first.example else "")
+        )
+        rose = share_rose(old, before, len(new), after) or (not old and 2 * len(new) >= after)
+        row = invite | {"component": component, "raw": first.call.ladder()}
+        yield finding(row, text, signal, first.mechanism, first.strength if rose else BACKGROUND)
