@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from inquest.orchestration import checkpoint, followup, intake, ledger, prompts, resolution
 from inquest.orchestration.budget import MAX_REMARKS
 from inquest.orchestration.context import Notice
+from inquest.orchestration.domains import ABOUT
 from inquest.orchestration.packet import Feedback
 from inquest.orchestration.replies import read_reply
 from inquest.orchestration.routing import is_stop
@@ -49,7 +50,7 @@ async def _say(run: Run, event: Event) -> None:
         await intake.load(run, live=False)
     if not event.text.strip():
         return
-    reading = read_reply(event.text, checkpoint.investigators(state.plan)) if event.prompt else None
+    reading = read_reply(event.text, checkpoint.investigators(state.plan) or list(ABOUT)) if event.prompt else None
     is_open = state.prompt is not None and event.prompt == state.prompt.number
     if is_open or (reading and checkpoint.ACTIONS[reading.kind] in ("go", "decline")):
         await _answer(run, event)

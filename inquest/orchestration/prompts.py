@@ -60,7 +60,7 @@ async def _reading(run: Run, prompt: Prompt, event: Event) -> Reading:
     plan = checkpoint.investigators(prompt.plan)
     if event.kind != "say":
         return Reading.model_validate({"kind": event.kind, "investigators": plan, "max_branches": None})
-    reading = read_reply(event.text, plan)
+    reading = read_reply(event.text, plan or list(ABOUT))
     if prompt.kind == "experiment":
         plain = reading is not None and reading.kind in ("approve", "reject", "explain")
         return reading if reading and plain else checkpoint.doubted(None, plan)
