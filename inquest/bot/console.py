@@ -4,10 +4,12 @@ import codecs
 import getpass
 import io
 import os
+import re
 import sys
 from typing import IO
 
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
+from rich.segment import Segment, Segments
 
 from inquest.bot.report.to_terminal import text
 
@@ -29,10 +31,11 @@ def prepare_streams() -> None:
 
 
 def display(*parts: RenderableType) -> None:
-    """Results go to standard output."""
+    """Results go to standard output, without the spaces that fill a table's cells."""
     screen = Screen()
-    for part in parts:
-        screen.print(part)
+    with screen.capture() as rendered:
+        screen.print(Group(*parts))
+    screen.print(Segments([Segment(re.sub(" +\n", "\n", rendered.get()))]), end="", crop=False)
 
 
 def say(line: str, style: str = "") -> None:

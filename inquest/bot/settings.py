@@ -19,7 +19,7 @@ from inquest.probes.redact import RedactionSettings
 from inquest.probes.sources import SourceName, SourceSettings
 from inquest.storage.settings import StorageSettings
 
-VARIABLES = {
+VARIABLES: dict[str, tuple[str, ...]] = {
     "INQUEST_DB": ("database",),
     "INQUEST_MODEL": ("model", "name"),
     "INQUEST_CHECKPOINT_TIMEOUT": ("limits", "checkpoint_timeout"),
@@ -74,7 +74,7 @@ def load_settings() -> Settings:
         settings = Settings.model_validate(data)
     except ValidationError as error:
         problem = min(error.errors(), key=lambda it: it["type"] != "extra_forbidden")  # a typo also leaves one missing
-        raise InquestError(_explain(problem, path, given.get(problem["loc"]))) from None
+        raise InquestError(_explain(problem, path, given.get(tuple(map(str, problem["loc"]))))) from None
     anchored: Settings = _anchor(settings, path.parent if path else Path())
     if ("database",) in given:
         anchored.database = _anchor(settings.database, Path())

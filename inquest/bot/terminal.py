@@ -71,7 +71,7 @@ class Terminal:
             live.stop()
 
     async def _deliver(self, parts: Parts, state: State) -> None:
-        if state.status == "paused":  # the command says what is missing
+        if state.phase == "intake":  # should nothing be readable, the command's one line says so
             return
         for post in await parts.store.outbox.pending(state.id):
             if post.key not in self._shown:

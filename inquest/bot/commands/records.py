@@ -9,8 +9,7 @@ from rich.text import Text
 
 from inquest.bot import report
 from inquest.bot.console import Screen, display, emit, say, username
-from inquest.bot.report import to_terminal
-from inquest.bot.report.to_terminal import columns, text
+from inquest.bot.report.to_terminal import columns, for_terminal, text
 from inquest.bot.settings import Settings
 from inquest.orchestration.budget import STALE_DAYS
 from inquest.orchestration.state import State
@@ -28,7 +27,7 @@ def publish(state: State, json: bool) -> None:
     if json:
         emit(state.packet().model_dump_json(indent=2))
     else:
-        to_terminal.show(state, Screen())
+        display(for_terminal(state, Screen()))
 
 
 async def show(settings: Settings, id: str, json: bool) -> None:

@@ -7,9 +7,9 @@ from inquest.bot.report.blocks import Bullets, Exhibit, Line, Section, Table, se
 from inquest.bot.report.picture import plot
 from inquest.bot.report.screen import REPRODUCTION, causes, gaps, named
 from inquest.bot.report.text import cite, cited, count, duration, moment
-from inquest.orchestration.evidence import Evidence
+from inquest.orchestration.evidence import Evidence, FileRead
 from inquest.orchestration.hypotheses import in_words
-from inquest.orchestration.packet import Autopsy, Hypothesis, Incident, Packet, Round
+from inquest.orchestration.packet import Autopsy, Fork, Hypothesis, Incident, Packet, Round
 from inquest.orchestration.state import State
 
 PREFACE = (
@@ -19,6 +19,7 @@ PREFACE = (
 TIMELINE_FINDINGS = 15
 ONSET_FROM = {"given": "as given", "text": "read from the description", "detected": "detected in the evidence"}
 STANCES = {"supports": "For", "contradicts": "Against", "answers": "Answered"}
+ROLES = {"serial": "investigator"}
 REASONERS = {"claude": "Claude", "analyst": "The analyst (statistics and rules, no model)"}
 
 
@@ -142,7 +143,10 @@ def _gaps(packet: Packet) -> Section:
 
 
 def _fix(packet: Packet) -> Section:
-    return section("Fix (proposal)", Line("", packet.fix or "None: a fix needs a cause that the evidence backs."))
+    return section(
+        "Fix (proposal)",
+        Line("", packet.fix or "None. A fix is proposed only for a confirmed root cause that it targets."),
+    )
 
 
 def _autopsy(packet: Packet) -> Section:
@@ -150,27 +154,29 @@ def _autopsy(packet: Packet) -> Section:
     return section(
         "Autopsy",
         Line("Keeps coming back", autopsy.recurring or ""),
-        *(Line("Why", cited(claim)) for claim in autopsy.why_chain),
-        *(Line("Dead end", text) for text in autopsy.dead_ends),
+        *(Line(f"Why {step}", cited(claim)) for step, claim in enumerate(autopsy.why_chain, 1)),
+        Line("Dead ends", "; ".join(autopsy.dead_ends)),
         *(Line("Like an earlier incident", text) for text in autopsy.similar),
         *(Line("Prevention (proposal)", text) for text in autopsy.prevention),
     )
 
 
 def _read(packet: Packet) -> Section:
+    """Files that were read alike, and whole, share a row."""
     incident = packet.incident
-    rows = [
-        [f.source, f"{f.read_as}, {count(f.rows, 'row')}" + (f", {f.skipped:,} skipped" if f.skipped else ""), f.note]
-        for f in packet.files
-    ]
-    return section(
-        "What was read",
-        Line("Onset", _onset(incident)),
-        Line(
-            "Window", f"{moment(incident.start)} to {moment(incident.end)}" if incident.start and incident.end else ""
-        ),
-        Table(["Source", "Read as", "Note"], rows),
-    )
+    alike: dict[object, list[FileRead]] = {}
+    for file in packet.files:
+        alike.setdefault(file.source if file.skipped or not file.rows else (file.read_as, file.note), []).append(file)
+    window = f"{moment(incident.start)} to {moment(incident.end)}" if incident.start and incident.end else ""
+    table = Table(["Read as", "From", "Note"], [_files(files) for files in alike.values()])
+    return section("What was read", Line("Onset", _onset(incident)), Line("Window", window), table)
+
+
+def _files(files: list[FileRead]) -> list[str]:
+    first, rows = files[0], count(sum(file.rows for file in files), "row")
+    if len(files) > 1:
+        return [first.read_as, f"{len(files)} files, {rows}: {', '.join(file.source for file in files)}", first.note]
+    return [first.read_as, f"{first.source}, {rows}" + f", {first.skipped:,} skipped" * bool(first.skipped), first.note]
 
 
 def _onset(incident: Incident) -> str:
@@ -183,9 +189,9 @@ def _onset(incident: Incident) -> str:
 
 
 def _conduct(packet: Packet) -> Section:
-    fork, usage = packet.fork, packet.usage
+    usage = packet.usage
     roles = {
-        name: [role.replace("_", " ") for role, by in packet.roles.items() if by == key]
+        name: [ROLES.get(role, role.replace("_", " ")) for role, by in packet.roles.items() if by == key]
         for key, name in REASONERS.items()
     }
     branches = [
@@ -196,12 +202,17 @@ def _conduct(packet: Packet) -> Section:
     return section(
         "How it ran",
         *(Line(name, ", ".join(played)) for name, played in roles.items()),
-        Line("Fork", f"score {fork.score} of 10, decision: {fork.decision}. {fork.reason}" if fork else ""),
-        Bullets([f"{signal.name}, {signal.score}: {signal.reason}" for signal in fork.signals] if fork else []),
+        *(_fork(packet.fork) if packet.fork else ()),
         Table(["Branch", "Assignment", "Result"], branches),
         *(block for number, round in enumerate(packet.rounds, 1) for block in _round(number, round)),
         Line("Spent", spent + (f", {count(usage.tokens, 'token')}, ${usage.dollars:.2f}" if usage.tokens else "")),
     )
+
+
+def _fork(fork: Fork) -> tuple[Line, Line]:
+    signals = ", ".join(f"{signal.reason} ({signal.score})" for signal in fork.signals)
+    decision = "Forked" if fork.decision == "fork" else "Stayed serial"
+    return Line("Fork score", f"{fork.score} of 10, from {signals}"), Line(decision, fork.reason)
 
 
 def _round(number: int, round: Round) -> tuple[Line, Bullets]:

@@ -14,19 +14,18 @@ from inquest.bot.report.text import CITATION, one_line
 from inquest.orchestration.state import State
 
 COLOURS = {"cause": "red", "lead": "yellow", "unknown": "blue", "clear": "green"}
-MAIN, DETAIL = 600, 200  # characters of a cell; the export has them whole
+MAIN, CELL = 600, 300  # characters; the export has every text whole
 
 
-def show(state: State, console: Console) -> None:
-    """Prints the report. Where its first screen has scrolled out of sight, that comes again at the end."""
+def for_terminal(state: State, console: Console) -> Group:
+    """Where its first screen has scrolled out of sight, that comes again at the end."""
     top = first_screen(headline(state))
     parts: list[RenderableType] = [top]
     for section in report(state):
         parts += [Text(), Text(section.title, "bold underline"), *map(_block, section.blocks)]
-    whole = Group(*parts, Text(), Text(f"In full, with excerpts: inquest export {state.id}", "dim"))
-    console.print(whole)
-    if console.is_terminal and len(console.render_lines(whole)) >= console.height:
-        console.print(Text(), top)
+    whole = Group(*parts, Text(), Text(f"Whole methods and excerpts: inquest export {state.id}", "dim"))
+    scrolls = console.is_terminal and len(console.render_lines(whole)) >= console.height
+    return Group(whole, Text(), top) if scrolls else whole
 
 
 def first_screen(top: Headline) -> RenderableType:
@@ -68,5 +67,8 @@ def _block(block: Block) -> RenderableType:
 
 
 def _stacked(header: list[str], row: list[str]) -> Group:
-    details = [f"{name}: {one_line(cell, DETAIL)}" for name, cell in zip(header[2:], row[2:], strict=True) if cell]
-    return Group(text(row[1], most=MAIN), *([text(" · ".join(details), "dim")] if details else []))
+    details = {name: f"{name}: {cell}" for name, cell in zip(header[2:], row[2:], strict=True) if cell}
+    if "Method" not in details:
+        return Group(text(row[1], most=CELL), *[text(" · ".join(details.values()), "dim", MAIN)] * bool(details))
+    glimpses = (Text(one_line(it, CELL), "dim", no_wrap=True, overflow="ellipsis") for it in details.values())
+    return Group(text(row[1], most=MAIN), *glimpses)

@@ -14,7 +14,8 @@ from rich.console import Console
 from inquest.bot.report import chart, html, markdown
 from inquest.bot.report.picture import plot
 from inquest.bot.report.text import one_line
-from inquest.bot.report.to_terminal import show
+from inquest.bot.report.to_terminal import for_terminal
+from inquest.orchestration.evidence import FileRead
 from tests.support.reports import claim, finished, item, nothing_found
 
 NASTY = "\x1b[2J\x1b]0;t\x07\u202e [bold red]x[/] <script>a()</script> ![i](http://h/i) | `c` *b* _u_ &amp; :fire:"
@@ -47,7 +48,7 @@ def from_html(state):
 
 def terminal(state, width=400, **options):
     console = Console(file=io.StringIO(), width=width, **options)
-    show(state, console)
+    console.print(for_terminal(state, console))
     return console.file.getvalue()
 
 
@@ -71,7 +72,8 @@ def test_i5_every_form_states_the_window_the_files_and_the_reasoners(render):
     for fact in [
         "2025-03-01 13:41:00 UTC (22:41 in Asia/Tokyo), read from the description",
         "2025-03-01 13:31:00 UTC to 2025-03-01 13:45:00 UTC",
-        "logfmt, 1,200 rows, 2 skipped",
+        "billing.log, 1,200 rows, 2 skipped",
+        "logfmt",
         "2 torn rows",
         "Claude: investigator",
         "no model): adjudicator",
@@ -87,7 +89,14 @@ def test_a_narrow_terminal_wraps_and_loses_nothing():
     state.files[0].source = name
     shown = terminal(state, width=40)
     assert max(map(len, shown.splitlines())) <= 40
-    assert "…" not in shown
+    assert name in "".join(shown.split())
+
+
+def test_files_read_alike_share_a_row_unless_rows_were_skipped():
+    state = finished()
+    state.files += [FileRead(source=name, read_as="logfmt", rows=5) for name in ("a.log", "b.log")]
+    assert "billing.log, 1,200 rows, 2 skipped" in terminal(state)
+    assert "2 files, 10 rows: a.log, b.log" in terminal(state)
 
 
 def test_the_first_screen_comes_again_only_where_it_has_scrolled_away():

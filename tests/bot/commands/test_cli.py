@@ -1,0 +1,94 @@
+import re
+import shlex
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+from inquest.bot.cli import COMMANDS, parser
+from inquest.bot.commands import records
+from inquest.storage import connection
+from tests.support.manual import DOCS
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ([], "required: COMMAND"),
+        (["investigat"], "invalid choice"),
+        (["investigate"], "required: TEXT. See `inquest investigate --help`"),
+        (["investigate", "x", "--evidnce", "."], "unrecognized arguments: --evidnce"),
+        (["investigate", "slow", "--evidence", "gone"], "no file or folder 'gone'. Check the path"),
+        (["investigate", "slow", "--evidence", ""], "no file or folder ''"),
+        (["investigate", " ", "--evidence", "."], "description is empty. Say what is wrong"),
+        (["investigate", "slow", "--since", "teatime"], "Can't read the time 'teatime'. Write it like"),
+        (["str", "slow", "--rounds", "0"], "1 to 10"),
+        (["str", "slow", "--rounds", "50"], "1 to 10"),
+        (["str", "slow", "--rounds", "many"], "--rounds"),
+        (["serve", "--evidence", "gone"], "no file or folder gone"),
+        (["serve"], "SLACK_BOT_TOKEN"),
+        *(([name, "f00"], "no investigation 'f00'") for name in ["show", "export", "verify", "resume", "audit", "purge"]),
+        (["todo", "--close", "7"], "no open TODO 7"),
+        (["purge"], "either an ID, or --older-than"),
+        (["purge", "--older-than", "-1"], "0 to"),
+        (["backup", "copy.db"], "no database"),
+        (["eval", "gone"], "no case.json"),
+    ],
+    ids=str,
+)
+def test_a_wrong_call_is_one_line_with_its_remedy(inquest, arguments, expected):
+    assert expected in inquest(*arguments).refusal
+
+
+def test_a_bad_setting_stops_any_command(inquest, tmp_path):
+    (tmp_path / "inquest.toml").write_text("[limits]\ntoknes = 5")
+    assert "Did you mean tokens?" in inquest("list").refusal
+
+
+def test_a_damaged_database(inquest, tmp_path):
+    (tmp_path / "inquest.db").write_text("This is not a database. " * 100)
+    assert "Restore a backup" in inquest("list").refusal
+
+
+def test_a_locked_database(inquest, evidence, tmp_path, monkeypatch):
+    monkeypatch.setattr(connection, "BUSY_SECONDS", 0.1)
+    inquest("list")
+    with closing(sqlite3.connect(tmp_path / "inquest.db")) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        assert "Close the program that holds the lock" in inquest("investigate", "slow", *evidence).refusal
+
+
+def test_a_fault_of_its_own_shows_no_traceback_and_no_data(inquest, monkeypatch):
+    monkeypatch.setattr(records, "listing", lambda settings, json: {}["hunter2"])
+    ran = inquest("list")
+    assert (ran.status, ran.err.count("\n")) == (1, 1)
+    assert "KeyError at test_cli.py" in ran.err
+    assert "hunter2" not in ran.err
+
+
+def imported(code):
+    code = f"import sys\nfrom inquest.bot.cli import main\n{code}\nprint(*sys.modules)"
+    return set(subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split())
+
+
+def test_help_imports_no_library_and_nothing_imports_anthropic_without_a_key():
+    assert not {"pydantic", "rich", "asyncio"} & imported("main(['--help'])")
+    assert {"anthropic", "slack_sdk", "matplotlib", "duckdb"} & imported("main(['doctor'])") == {"duckdb"}
+
+
+def test_the_manual_has_every_command_with_its_flags(inquest):
+    documented = re.findall(r"^\| `inquest ([^`]+)` \|", (DOCS / "terminal.md").read_text(), re.MULTILINE)
+    usages = [inquest(name, "--help").words.partition("usage: inquest ")[2] for name in COMMANDS]
+    usages = [re.split(r" [A-Z][a-z]", usage)[0].replace(" [-h]", "") for usage in usages]
+    assert sorted(sorted(line.split()) for line in documented) == sorted(sorted(line.split()) for line in usages)
+
+
+def test_every_command_line_in_the_docs_is_valid():
+    pages = "\n".join(page.read_text() for page in [DOCS.parent / "README.md", *DOCS.glob("*.md")])
+    scripts = "".join(re.findall(r"```(?:sh|bash|console)\n(.*?)```", pages, re.DOTALL)).replace("\\\n", "")
+    lines = re.findall(r"^(?:\$ )?(?:\w+=\S+ )*(?:\S*/)?inquest (.*?)(?: [>|<] .*)?$", scripts, re.MULTILINE)
+    assert len(lines) > 5
+    for line in lines:
+        assert parser().parse_args(shlex.split(line, comments=True)).function

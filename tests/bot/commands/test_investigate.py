@@ -1,0 +1,102 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from inquest.bot.commands.investigate import attach
+from inquest.orchestration.packet import Packet
+from tests.support.anthropic_server import AnthropicServer
+from tests.support.command_line import FORKS, SINCE, write_incident
+
+
+def test_the_report_goes_to_standard_output_and_progress_to_standard_error(inquest, evidence):
+    ran = inquest("investigate", "Payments are slow", *evidence)
+    assert ran.status == 0
+    assert re.match(r"\S+ (Root|Likely) cause: payment", ran.words)
+    assert "First look, provisional: payment" in ran.err
+    assert "provisional" not in ran.out
+    assert "\x1b" not in ran.out + ran.err
+    assert inquest("show", inquest("list", "--json").json[0]["id"]).out == ran.out
+
+
+def test_json_is_the_packet_and_nothing_else(inquest, evidence):
+    packet = inquest("investigate", "Payments are slow", *evidence, "--json").json
+    assert packet.keys() == Packet.model_fields.keys()
+    assert (packet["suspects"][0]["name"], packet["reasoner"], packet["status"]) == ("payment", "analyst", "resolved")
+    assert inquest("show", packet["id"], "--json").json == packet
+
+
+def test_i2_a_healthy_system_has_no_cause(inquest, tmp_path):
+    healthy = write_incident(tmp_path / "healthy", culprit=None)
+    ran = inquest("investigate", "Why is payment slow?", "--evidence", healthy, *SINCE)
+    assert ran.status == 0
+    assert re.match(r"\S+ Nothing wrong found in this evidence Checked ", ran.words)
+
+
+@pytest.mark.parametrize(
+    ("replies", "kinds", "investigators"),
+    [
+        ([], ["silence"], []),
+        (["why?", "ok, skip infra"], ["explain", "conditional"], ["state", "timeline"]),
+        (["bananas", "no", "yes"], ["unclear", "reject"], []),
+    ],
+)
+def test_each_reply_answers_the_next_prompt_and_a_pipe_is_silence(inquest, evidence, replies, kinds, investigators):
+    ran = inquest("investigate", FORKS, *evidence, "--json", *(f"--reply={it}" for it in replies), stdin=b"yes\n")
+    assert [reply["kind"] for reply in ran.json["fork"]["replies"]] == kinds
+    assert sorted(branch["investigator"] for branch in ran.json["branches"]) == investigators
+    assert "Checkpoint" in ran.err
+
+
+def test_str_shows_each_round(inquest, evidence):
+    ran = inquest("str", "Payments are slow", *evidence, "--rounds", "1", "--json")
+    (only,) = ran.json["rounds"]
+    assert f"Round 1: {only['verdict']}" in ran.err
+
+
+def test_claude_is_used_when_there_is_a_key_unless_told_otherwise(inquest, evidence, monkeypatch):
+    with AnthropicServer() as server:
+        for name, value in server.env.items():
+            monkeypatch.setenv(name, value)
+        assert inquest("str", "Payments are slow", *evidence, "--json", "--no-model").json["reasoner"] == "analyst"
+        assert not server.requests
+        assert re.search(r"Claude: troubleshooter, interrogator .* tokens, \$", inquest("str", "Slow", *evidence).words)
+
+
+def test_without_evidence_it_asks_for_some_and_leaves_nothing_behind(inquest):
+    ran = inquest("investigate", "Payments are slow")
+    assert "--evidence PATH" in ran.refusal
+    assert inquest("list", "--json").json == []
+
+
+def test_an_unreadable_file_is_a_gap_among_good_ones_and_an_error_alone(inquest, evidence):
+    Path("broken.gz").write_bytes(b"\x1f\x8b\x08" + bytes(range(200)))
+    assert "broken.gz" in inquest("investigate", "Slow", "--evidence", "broken.gz").refusal
+    assert "broken.gz" in inquest("investigate", "Slow", "--evidence", "broken.gz", *evidence, "--json").json["gaps"][0]
+
+
+def test_files_of_one_name_stay_apart_and_one_named_twice_is_read_once(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder in "ab":
+        write_incident(tmp_path / folder)
+    names = [attachment.name for attachment in attach(["a/metrics.csv", "b/metrics.csv", "a", "./a/"])]
+    assert names == ["a/metrics.csv", "b/metrics.csv", "a"]
+
+
+def test_a_description_that_is_not_utf8(inquest, evidence):
+    assert (
+        inquest("str", "caf\udce9 is slow", *evidence, "--json").json["incident"]["description"] == "caf\ufffd is slow"
+    )
+
+
+def test_the_demo_needs_nothing_and_shows_the_checkpoint_every_time(inquest, tmp_path, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "unused")
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "unused")
+    (tmp_path / "inquest.toml").write_text('[sources.repo]\nkind = "git"\npath = "gone"')
+    for _ in range(2):
+        ran = inquest("demo")
+        assert re.match(r"\S+ (Root|Likely) cause: billing", ran.words)
+        assert "Checkpoint" in ran.err
+        assert "Forked: approved" in ran.words
+        assert "repo (git)" not in ran.words
+    assert len(inquest("list", "--json").json) == 1
