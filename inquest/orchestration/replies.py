@@ -12,7 +12,7 @@ LONGEST_REPLY = 400  # characters; anything longer is no plain reply
 
 # Over the symbols of `phrases.SYMBOLS`. At each place the first row that fits is taken.
 CLAUSES = (
-    ("swap", r"SDr?D|D(I|R)D(?!D)|IDD"),
+    ("swap", r"SDr?,?D|D[IR]D(?!D)|ID,?D"),
     ("remove", r"[RNI]D+r?|D+r"),
     ("add", r"AD+a?|D+a"),
     ("under", r"L?U#B?"),
@@ -30,7 +30,7 @@ CLAUSES = (
 
 PLAN_WORDS = (
     r"\b(investigators?|branch(es)?|fork\w*|parallel|serial\w*|plan|score|budget|cost|tokens?|expensive|deadline"
-    r"|hypothes[ie]s|timeline|telephony|llm|state|infra\w*|these|those|each|approv\w+|options|alternatives?"
+    r"|hypothes[ie]s|timeline|telephony|llm|state|infra\w*|these|those|each|which one|approv\w+|options|alternatives?"
     r"|(this|that|it) (take|mean|do|involve|entail|work|help|necessary|needed|safe)|(i|we) (say|dont|reject|decline)"
     r"|you (pick|choose|chose|mean|think|propos|suggest|want|need|going|planning)\w*|they (do|check|look)\w*)\b"
 )
@@ -38,23 +38,24 @@ OPENING = (
     r"(^|[,.;:!?\n] *|\b(but|and) )((also|please|pls|maybe|first|just|now|instead|actually|ok|so|wait|hmm+|lets) )*"
 )
 ASKS_WHY = (
-    rf"{OPENING}((can|could|would) you (please )?)?(explain|elaborate|clarify|justify|(tell|show) (me|us) (why|more|what|how)"
-    r"|walk (me|us) through|say more|(give (me|us) |(i )?need )?(some )?more (details?|info\w*|context))\b"
+    rf"{OPENING}((can|could|would) you (please )?)?(explain|elaborate|clarify|justify|(tell|show) (me|us) (why|more"
+    r"|what|how)|walk (me|us) through|say more|(give (me|us) |(i )?need )?(some )?more (details?|info\w*|context))\b"
     r"|^\W*(but |wait\W+|ok\W+)?(why( though| that| this| so| now| three)?|how (come|so|long|much)|what for|details?"
     r"|reason(s|ing)?|rationale|meaning)( please)?\W*$|\b(the|your) (reasoning|rationale|thinking)\b"
-    r"|\bi (dont|do not) (understand|get|follow|see) (why|what|the plan)"
+    r"|\b(i (dont|do not) (understand|get|follow|see)|not (sure|clear)) (why|the plan)"
 )
 QUESTION = rf"{OPENING}(why|whats?|how|which)\b|{OPENING}(is|are|does|do|will|would|wont|isnt|should)\b[^?]*\?"
 POINTS_ELSEWHERE = (
-    rf"{OPENING}((can|could|would) (you|we) (also |please )*|(you|we) (should|need to|could) (also )?|id (rather )?)?"
-    r"(check|look (at|into|in|for)|(take|have) a look at|investigate|focus( more)? on|concentrate on|dig into|consider"
-    r"|examine|inspect|prioriti[sz]e|start with|rule out|add|include|swap|replace|dont forget( about)?)"
-    r" (?!(this|that|it|your|my|me|out|back|with)\b)\w"
-    r"|\b(look|check|start) (there|that)\b|\bworth (checking|a look|looking)\b"
+    rf"{OPENING}((can|could|would) (you|we) (also |please )*|(you|we) (should|need to|could) (also )?|id (rather )?"
+    r"|(make|be) sure (you|to) )?(check|look (at|into|in|for)|(take|have) a look at|investigate|focus( more)? on"
+    r"|concentrate on|dig into|consider|examine|inspect|prioriti[sz]e|start with|rule out|add|include|swap|replace"
+    r"|dont forget( about)?) (?!(this|that|it|your|my|me|out|back|with)\b)\w|\b(look|check|start) (there|that)\b"
+    r"|\bworth (checking|a look|looking)\b"
 )
 SUSPECTS = (
-    r"\b(i (think|suspect|bet|reckon)|my (guess|hunch|bet|money)|(could|might|may|must) (it |this )?be|probably|more likely"
-    r"|(smells|feels|looks) (more )?like|(what|how) about|pretty sure)\b"
+    r"\b(i (think|suspect|bet|reckon)|my (guess|hunch|bet|money)|(could|might|may|must) (it |this )?be|probably"
+    r"|more likely|(smells|feels|looks) (more )?like|(what|how) about|pretty sure|(have|did) you (check|look"
+    r"|consider)\w*)\b|^we need"
 )
 DOUBT = (
     r"\b(if|unless|once|after|when|until|provided|assuming|pending|as long as|maybe|perhaps|i guess|not sure|whatever"
@@ -81,9 +82,11 @@ class Draft:
             case "swap":  # of two that are both in the plan or both outside it
                 leaving = named[-1] if phrases[0].symbol == "D" else named[0]
                 self.plan = [domain for domain in self.plan + new if domain != leaving]
-            case "remove":
-                self.plan = kept
-            case "add":
+            case "remove":  # "not infra, telephony" names a replacement
+                self.plan = kept + new * (kept != self.plan)
+            case "add" if not kept and not new:
+                clause = "list"
+            case "add" | "list" if clause == "add" or (new == named and len(new) == 1):
                 self.plan = self.plan + new
             case "only" | "list":
                 self.plan = [domain for domain in self.plan if domain in named] + new
@@ -115,7 +118,7 @@ def read_reply(text: str, plan: list[Domain]) -> Reading | None:
 
 def _parse(phrases: list[Phrase], plan: list[Domain]) -> Draft | None:
     """None unless the clauses cover the whole reply."""
-    if re.search(r"[cb],*$", "".join(phrase.symbol for phrase in phrases)):
+    if re.search(r"^j+Y|[jcb],*$", "".join(phrase.symbol for phrase in phrases)):
         return None
     phrases = _significant(phrases)
     draft = Draft(list(plan))
@@ -132,12 +135,15 @@ def _parse(phrases: list[Phrase], plan: list[Domain]) -> Draft | None:
 
 
 def _significant(phrases: list[Phrase]) -> list[Phrase]:
-    """Drops joining words, the noun of "the infra one", and punctuation that doesn't part "no" from a name."""
+    """Leaves a comma only where it parts "no" from a name, or a name from a new clause."""
     kept: list[Phrase] = []
     for phrase in phrases:
         last = kept[-1].symbol if kept else ""
-        noun = last == "D" and (phrase.symbol == "B" or phrase.text == "one")
-        if not (phrase.symbol == "c" or noun or (phrase.symbol == "," and last != "N")):
+        if last + phrase.symbol in ("N,", "Dc"):
+            kept.append(Phrase(",", ""))
+        elif last == "D" and (phrase.symbol == "B" or phrase.text in ("one", "it is")):
+            continue  # "the infra one"
+        elif phrase.symbol not in "jc,":
             kept.append(phrase)
     return kept
 
@@ -153,6 +159,7 @@ def _kind(draft: Draft, plan: list[Domain]) -> ReplyKind | None:
         (not draft.plan or (draft.limit is not None and draft.limit < 1), "unclear"),
         ("serial" in said, None if edited or "question" in said else "reject"),
         (draft.said[:2] == ["list", "yes"] and edited, None),  # "infra looks fine"
+        ("question" in said and said <= {"list", "question", "yes"}, None),
         (edited and "yes" in said and constrained and not doubted, "conditional"),
         (edited, None if draft.said == ["list"] and len(draft.plan) == 1 else "redirect"),
         ("question" in said or "but" in said, None),
@@ -167,7 +174,7 @@ def _gist(words: str, symbols: str) -> ReplyKind | None:
     """For free text. Nothing here starts a fork."""
     rows: tuple[tuple[object, ReplyKind], ...] = (
         (re.search(ASKS_WHY, words), "explain"),
-        (re.search(r"(^|,)[NYc]*O?Zc*(,|$)", symbols), "reject"),
+        (re.search(r"(^|,)[NYjc]*O?Z[jc]*(,|$)", symbols), "reject"),
         (re.search(POINTS_ELSEWHERE, words) or (re.search(SUSPECTS, words) and domains_in(words)), "redirect"),
         (re.search(QUESTION, words) and re.search(PLAN_WORDS, words), "explain"),
         (re.fullmatch(r"N+,[^YZ?]*", symbols), "reject"),

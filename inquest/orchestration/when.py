@@ -1,4 +1,4 @@
-"""Times as people write them. A time without a zone is in the speaker's, and one without a date is the latest so far."""
+"""Times as people write them. Without a zone one is the speaker's, and without a date it is the latest so far."""
 
 import re
 from collections.abc import Iterator
@@ -30,41 +30,53 @@ REGIONS = {
 }
 ZONES = {short: region for region, shorts in REGIONS.items() for short in shorts.split()}
 
-MONTH = r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|(?:nov|dec)(?:ember)?)"
+MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
+    r"|(?:nov|dec)(?:ember)?)"
+)
 ORDINAL = r"\d\d?(?:st|nd|rd|th)?"
 DAY = (
-    rf"\d{{4}}[-/]\d\d[-/]\d\d|(?:{MONTH}\.? {ORDINAL}(?![:\d])|{ORDINAL} (?:of )?{MONTH}\b)(?:,? 20\d\d\b)?|today|tonight"
-    rf"|last night|(?:this|yesterday) (?:morning|afternoon|evening)|yesterday|(?:last )?(?:{'|'.join(WEEKDAYS)})"
+    rf"\d{{4}}[-/]\d\d[-/]\d\d|(?:{MONTH}\.? {ORDINAL}(?![:\d])|{ORDINAL} (?:of )?{MONTH}\b)(?:,? 20\d\d\b)?|today"
+    r"|tonight|last night|(?:this|yesterday) (?:morning|afternoon|evening)|yesterday"
+    rf"|(?:last )?(?:{'|'.join(WEEKDAYS)})"
 )
+# After anything but a full stamp, "-14:20" is the end of a range.
+OFFSET = r"(?:utc|gmt) ?[+-]\d\d?(?::?\d\d)?|(?:\+|(?<=:\d\d:\d\d)-|(?<=\.\d{3})-|(?<= )-(?=\d{4}))\d\d(?::?\d\d)?"
 CLOCK = (
-    r"(?:(?P<hour>\d\d?)(?:[:h](?P<minute>\d\d)|\.(?P<dotted>\d\d)(?= ?(?:[ap]m|utc)))?(?::(?P<second>\d\d)(?:[.,]\d+)?)?"
-    r"(?: ?(?P<half>[ap])\.?m\b\.?| o'?clock)?|(?P<named>noon|midday|midnight))"
-    rf"(?: ?(?P<offset>(?:(?:utc|gmt) ?[+-]\d\d?(?::?\d\d)?|\+\d\d(?::?\d\d)?|(?<=:\d\d:\d\d)-\d\d:?\d\d|(?<=\.\d{{3}})-\d\d:?\d\d"
-    rf"|(?<=\.\d{{6}})-\d\d:?\d\d|(?<=t\d\d:\d\d)-\d\d:?\d\d))| ?\(?(?P<zone>{'|'.join(ZONES)}|[a-z]+/[a-z_]+)\b\)?)?"
+    r"(?:(?P<hour>\d\d?)(?:[:h](?P<minute>\d\d)|\.(?P<dotted>\d\d)(?= ?(?:[ap]m|utc)))?"
+    r"(?::(?P<second>\d\d)(?:[.,]\d+)?)?(?: ?(?P<half>[ap])\.?m\b\.?| o'?clock)?|(?P<named>noon|midday|midnight))"
+    rf"(?: ?(?P<offset>{OFFSET})| ?\(?(?P<zone>{'|'.join(ZONES)}|[a-z]+/[a-z_]+)\b\)?)?"
 )
-SPAN = rf"(?:(\d{{1,4}}(?:\.\d+)?|half an?|{'|'.join(AMOUNTS)}) ?)?(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)(?![a-z])"
+SPAN = (
+    rf"(?:(\d{{1,4}}(?:\.\d+)?|half an?|{'|'.join(AMOUNTS)}) ?)?(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d"
+    r"|days?|w|weeks?)(?![a-z])"
+)
 ROUGHLY = r"(?:(?:about|around|roughly|approx(?:imately|\.)?|at|just after|on) |~ ?)*"
 MOMENT = (
-    r"(?<![\w:./-])(?:(?P<epoch>1\d{9})(?:\d{3}|\.\d+)?"
-    rf"|(?:(?:for|in|over) the (?:last|past) )(?P<last>{SPAN})|(?P<ago>(?=\d|[a-z]+ )(?:{SPAN}(?: and)? ?){{1,3}})ago"
-    rf"|(?:(?P<day>{DAY})(?:t|,? {ROUGHLY}))?{CLOCK}(?:,? (?:on )?(?P<day_after>{DAY}))?|(?P<day_alone>{DAY}))(?![\w%]|[.:/]\d)"
+    rf"(?<![\w:./-])(?:(?P<epoch>1\d{{9}})(?:\d{{3}}|\.\d+)?|(?:(?:for|in|over) the (?:last|past) )(?P<last>{SPAN})"
+    rf"|(?P<ago>(?=\d|[a-z]+ )(?:{SPAN}(?: and)? ?){{1,3}})ago"
+    rf"|(?:(?P<day>{DAY})(?:t|,? {ROUGHLY}))?{CLOCK}(?:,? (?:on )?(?P<day_after>{DAY}))?|(?P<day_alone>{DAY}))(?![\w%]"
+    r"|[.:/]\d)"
 )
 BEGAN = rf"\b(since|start(ed|ing|s)?|beg[ai]n\w*|onset|from|as of|first seen)\W+{ROUGHLY}$"
 ACTED = (
-    r"\b(roll(ed|ing)?[ -]?(back|out)|revert\w*|(re)?deploy\w*|releas\w+|ship(ped)?|merged|pushed|restarted|rebooted|scaled"
-    r"|failed over|upgraded|migrat\w+|changed|flipped|(en|dis)abled|went (out|live)|recovered|resolved|fixed|mitigated|paged"
-    r"|(was|were|looked) (fine|ok|healthy|normal)|worked|until|meeting|will|eta|every|daily|nightly|expires)\b"
+    r"\b(roll(ed|ing)?[ -]?(back|out)|revert\w*|(re)?deploy\w*|releas\w+|ship(ped)?|merged|pushed|restarted|rebooted"
+    r"|scaled|failed over|upgraded|migrat\w+|changed|flipped|(en|dis)abled|went (out|live)|recovered|resolved|fixed"
+    r"|mitigated|paged|(was|were|looked) (fine|ok|healthy|normal)|worked|until|meeting|will|eta|every|daily|nightly"
+    r"|expires)\b"
 )
 SYMPTOM = (
     r"\b(fail\w*|errors?|down|slow\w*|spik\w+|broke\w*|tim(e|ed|ing) ?outs?|crash\w*|5xx|50\ds?|latency|dropp\w+)\b"
 )
+PASTED = r"(?s:```.*?```)|(?m:^\W*\d.{0,60}\b(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL)\b.*|^\{.*)"
 CLAUSE_END = r"[;!?\n]|[,.] |\b(?:and|but|then|after|because)\b"
 
 
 def find_onset(text: str, now: datetime, zone: str) -> datetime | None:
     """When the text says that the trouble began. The time of a deploy or a rollback is not that."""
-    text = text.lower()
-    stated, mentioned = [], []
+    text = re.sub(PASTED, "", text).lower()
+    stated: list[datetime] = []
+    mentioned: list[datetime] = []
     for hit in re.finditer(MOMENT, text):
         before = re.split(CLAUSE_END, text[max(0, hit.start() - 120) : hit.start()])[-1]
         after = re.split(CLAUSE_END, text[hit.end() : hit.end() + 120])[0]
@@ -79,7 +91,7 @@ def find_onset(text: str, now: datetime, zone: str) -> datetime | None:
 def parse_since(text: str, now: datetime, zone: str) -> datetime:
     words = re.sub(rf"^(since )?{ROUGHLY}", "", " ".join(text.lower().split()))
     hit = re.fullmatch(MOMENT, words) or re.fullmatch(MOMENT, f"{words.removeprefix('-')} ago")
-    moment = hit and _resolve(hit, now, zone)
+    moment = _iso(words.upper()) or (hit and _resolve(hit, now, zone))
     if not moment:
         raise InquestError(
             f"Can't read the time {text[:60]!r}. Write it like 14:10, 2pm, '20 minutes ago' or 2025-03-01T14:10:00Z."
@@ -87,6 +99,15 @@ def parse_since(text: str, now: datetime, zone: str) -> datetime:
     if moment > now:
         raise InquestError(f"The time {text[:60]!r} is in the future. Give the time at which the trouble began.")
     return moment
+
+
+def _iso(text: str) -> datetime | None:
+    """Any form of ISO 8601 that has an offset."""
+    try:
+        moment = datetime.fromisoformat(text)
+        return moment.astimezone(UTC) if moment.tzinfo else None
+    except (ValueError, OverflowError):
+        return None
 
 
 def _is_vague(hit: re.Match[str], after: str, began: bool) -> bool:
@@ -112,12 +133,8 @@ def _resolve(hit: re.Match[str], now: datetime, zone: str) -> datetime | None:
     if hit["epoch"]:
         return datetime.fromtimestamp(int(hit["epoch"]), UTC)
     if span := hit["ago"] or hit["last"]:
-        return now - timedelta(
-            seconds=sum(
-                _amount(n) * SECONDS[unit[0]]
-                for n, unit in re.findall(rf"\b{SPAN}", re.sub(r"(?<=[a-z])(?=\d)", " ", span))
-            )
-        )
+        parts = re.findall(rf"\b{SPAN}", re.sub(r"(?<=[a-z])(?=\d)", " ", span))
+        return now - timedelta(seconds=sum(_amount(amount) * SECONDS[unit[0]] for amount, unit in parts))
     day = hit["day"] or hit["day_after"] or hit["day_alone"] or ""
     try:
         where = _zone(hit, zone)

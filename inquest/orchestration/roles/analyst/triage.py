@@ -7,52 +7,70 @@ from inquest.orchestration.context import Brief
 from inquest.orchestration.domains import ABOUT, domains_in
 from inquest.orchestration.evidence import Domain
 
-LABELLED = r"\b(evidence|hypothesis domains?|hypotheses|domains)[*_]*:[*_]*(.*?)(?=\.\s|\.?$|\b(?:evidence|hypothesis domains?):)"
+LABELLED = (
+    r"\b(evidence|hypothesis domains?|hypotheses|domains)[*_]*:[*_]*(.*?)(?=\.\s|\.?$"
+    r"|\b(?:evidence|hypothesis domains?):)"
+)
+BULLET = r"\n[ \t]*(?:[-•*]|\d[.)]) +"
 CLAUSE_END = r"[;!?\n]|[,.](?:\s|$)|\b(?:and|but|then)\b"
 NAME = r"(?:the )?[a-z][\w-]*(?: (?:service|api|gateway|db|database|cluster|worker|queue))?"
 NAMES = rf"{NAME}(?:, {NAME}){{0,12}},? (?:and|&) {NAME}|{NAME}(?:, {NAME}){{2,12}}"
 LISTED_SYSTEMS = (
-    rf"\b(?:across|affect(?:s|ing)|(?:systems|services)(?: involved| affected)?:|(?:errors|failures|timeouts) (?:in|on|from)) ({NAMES})"
-    rf"|(?<![\w-])({NAMES}) (?:are|is) (?:all |both )?(?:down|failing|slow|erroring|timing out|degraded|affected|returning|throwing)"
+    r"\b(?:across|affect(?:s|ing)|(?:systems|services)(?: involved| affected)?:|(?:errors|failures|timeouts) (?:in|on"
+    rf"|from)) ({NAMES})|(?<![\w-])({NAMES}) (?:are|is) (?:all |both )?(?:down|failing|slow|erroring|timing out"
+    r"|degraded|affected|returning|throwing)"
 )
-NO_SYSTEM = r"we|i|it|they|nothing|neither|no|all|some|customers?|users?|errors?|latency|timeouts?|now|then|still|since|logs|metrics|traces"
+NO_SYSTEM = (
+    r"we|i|it|they|nothing|neither|no|all|some|customers?|users?|errors?|latency|timeouts?|now|then|still|since|logs"
+    r"|metrics|traces"
+)
 ATTEMPT = (
-    r"\b(roll(ed|ing)[ -]?back|rolled \w+ back|reverted|re(start|boot|deploy|cycl)ed|bounced|scaled|failed over|flushed|cleared|purged"
-    r"|drained|disabled|turned off|bumped|tried|(rollback|restart|revert|failover|reboot)s?(?= (did|made|had|has|chang)))\b"
+    r"\b(roll(ed|ing)[ -]?back|rolled \w+ back|reverted|re(start|boot|deploy|cycl)ed|bounced|scaled|failed over|flushed"
+    r"|cleared|purged|drained|disabled|turned off|bumped|waited|tried|(rollback|restart|revert|failover|reboot)s?"
+    r"(?= (did|made|had|has|chang)))\b"
 )
+ANOTHER_ATTEMPT = r"^an? (\w+ )?(rollback|restart|revert|failover|reboot|redeploy|flush)$"
 BY_ITSELF = (
     r"\b(pods?|containers?|process(es)?|it|nodes?|service|server) (has |have |was |were |got )?(restarted|rebooted)\b"
 )
 NOT_DONE = r"\b(not|never|haven['’]?t|hasn['’]?t|should|could|before|if)\b"
 NO_HELP = (
-    r"\b(neither|nothing|none of \w+) (has )?(help|work|fix|chang)|(n['’]?t|not) (help|work|fix|chang|resolv)|\bstill\b|\bpersists?\b"
-    r"|\bno (luck|effect|change|difference|improvement|joy|avail)|\b(same (thing|errors?|problem)|came back|tried|already)\b"
+    r"\b(neither|nothing|none of \w+) (has )?(help|work|fix|chang)|(n['’]?t|not) (help|work|fix|chang|resolv)|\bstill\b"
+    r"|\bpersists?\b|\bno (luck|effect|change|difference|improvement|joy|avail)|\b(same (thing|errors?|problem)"
+    r"|came back|tried|already)\b"
 )
 HELPED = r"(?<!neither )(?<!nothing )\b(helped|recovered|mitigated|fixed it|back to normal|resolved)\b"
-CHANGE = r"\b(deploy(ed|ment)?|released?|shipped|merged|rolled out|upgraded?|migrat(ed|ion)|config change|changed|flag|rotated)\b"
+CHANGE = (
+    r"\b(deploy(ed|ment)?|released?|shipped|merged|rolled out|upgraded?|migrat(ed|ion)|config change|changed|flag"
+    r"|rotated)\b"
+)
 NO_CHANGE = r"\b(no|not|nothing|never|without)\b|n['’]t\b"
 HARMS: dict[Harm, str] = {
-    "ongoing": r"\b(losing|lost|loss of|bleeding) (\w+ )?(revenue|money|orders|sales|customers|data)|\brevenue (loss|impact|is)"
-    r"|\b(customers?|users?|callers?|clients?|people|merchants?) (\w+ ){0,2}(can ?not|can['’]?t|unable|affected|impacted|locked out"
-    r"|charged|(getting|seeing|get|see) (errors|5\w\w))|\b(nobody|no one) can\b|\boutage\b|\bcustomer[ -](facing|impact)"
-    r"|\b(site|production|prod|everything|checkout) is down|\b(orders|payments|checkouts?|logins?|calls) (are |is )?(fail|dropp)"
-    r"|\b(p[01]|sev[ -]?[01])\b",
-    "degraded": r"\b(slow\w*|degrad\w+|latency|errors?|fail\w*|tim(e|ed|ing) ?outs?|intermittent\w*|elevated|spik\w+|down|crash\w*"
-    r"|5xx|50\ds?|broken|stuck|lag\w*|dropp\w+|p2|sev[ -]?2)\b",
+    "ongoing": r"\b(losing|lost|loss of|bleeding) (\w+ )?(revenue|money|orders|sales|customers|data)"
+    r"|\brevenue (loss|impact|is)|\b(customers?|users?|callers?|clients?|people|merchants?) (\w+ ){0,2}(can ?not"
+    r"|can['’]?t|unable|affected|impacted|locked out|charged|(getting|seeing|get|see) (errors|5\w\w))"
+    r"|\b(nobody|no one) can\b|\boutage\b|\bcustomer[ -](facing|impact)|\b(site|production|prod|everything"
+    r"|checkout) is down|\b(orders|payments|checkouts?|logins?|calls) (are |is )?(fail|dropp)|\b(p[01]|sev[ -]?[01])\b",
+    "degraded": r"\b(slow\w*|degrad\w+|latency|errors?|fail\w*|tim(e|ed|ing) ?outs?|intermittent\w*|elevated|spik\w+"
+    r"|down|crash\w*|5xx|50\ds?|broken|stuck|lag\w*|dropp\w+|p2|sev[ -]?2)\b",
 }
-DENIED_HARM = r"\b(no|not an?|not|without( any)?) (customer[ -]\w+|(customers?|users?) (\w+ )?(affected|impacted)|outage|revenue \w+|errors)"
+DENIED_HARM = (
+    r"\b(no|not an?|not|without( any)?) (customer[ -]\w+|(customers?|users?) (\w+ )?(affected|impacted)|outage"
+    r"|revenue \w+|errors)"
+)
 SEVERITIES: dict[Harm, Severity] = {"ongoing": "P1", "degraded": "P2", "none": "P3"}
 LEVELS: tuple[Severity, ...] = ("P1", "P1", "P2", "P3", "P3", "P3")
 
 
 def triage(brief: Brief) -> Triage:
     """The onset is left out: the core reads it from the text, for either reasoner."""
-    description = brief.incident.description if brief.incident else ""
+    description = re.sub(BULLET, ", ", brief.incident.description if brief.incident else "")
     story = re.sub(LABELLED, "", description, flags=re.IGNORECASE | re.MULTILINE)
     clauses = [clause.strip(" .") for clause in re.split(CLAUSE_END, story) if clause.strip(" .")]
-    attempts = [c for c in clauses if _says(ATTEMPT, c) and not _says(BY_ITSELF, c) and not _undone(c)]
+    attempts = [c for c in clauses if _is_attempt(c)]
     in_vain = _says(NO_HELP, story) and not _says(HELPED, story)
-    harm = next((harm for harm, cues in HARMS.items() if _says(cues, re.sub(DENIED_HARM, "", story.lower()))), "none")
+    admitted = re.sub(DENIED_HARM, "", story.lower())
+    harm: Harm = next((harm for harm, cues in HARMS.items() if _says(cues, admitted)), "none")
     level = re.search(r"\b(?:p|sev(?:erity)?[ -]?)([0-5])\b", story, re.IGNORECASE)
     symptoms = ". ".join(clause for clause in clauses if clause not in attempts and not _says(NO_HELP, clause))
     systems = _systems(story, brief.components)
@@ -72,8 +90,8 @@ def _says(pattern: str, text: str) -> bool:
     return re.search(pattern, text, re.IGNORECASE) is not None
 
 
-def _undone(clause: str) -> bool:
-    return _says(rf"{NOT_DONE}.*{ATTEMPT}", clause)
+def _is_attempt(clause: str) -> bool:
+    return _says(f"{ATTEMPT}|{ANOTHER_ATTEMPT}", clause) and not _says(f"{BY_ITSELF}|{NOT_DONE}.*{ATTEMPT}", clause)
 
 
 def _stem(name: str) -> str:
