@@ -74,4 +74,5 @@ def conclude(run: Run, earlier: list[Memory], *, unjudged: str = "", unresolved:
             branch.status, branch.finding, branch.reason = "killed", "inconclusive", "the investigation ended"
     state.status = "abandoned" if state.status == "abandoned" else "resolved"
     state.phase, state.prompt, state.activity = "done", None, "Done"
+    run.decide(f"Reported, with the outcome {state.outcome.replace('_', ' ')}.")
     run.post("report")

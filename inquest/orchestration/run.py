@@ -5,6 +5,7 @@ commit finds in it is whole.
 """
 
 import asyncio
+import logging
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
@@ -17,6 +18,8 @@ from inquest.orchestration.ledger import clip
 from inquest.orchestration.packet import Decision
 from inquest.orchestration.ports import Clock, Operator, Probes, Reasoner, Store
 from inquest.orchestration.state import AuditEntry, Commit, Post, State
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,7 @@ class Run:
         )
 
     def decide(self, text: str, by: str = "") -> None:
+        log.info("%s", text, extra={"investigation": self.state.id})
         self.state.decisions.append(Decision(at=self.now(), text=text, by=by))
 
     def gap(self, text: str) -> None:

@@ -60,7 +60,7 @@ async def test_a_hypothesis_without_evidence_is_untested_whatever_the_roles_say(
 async def test_what_ends_a_run_without_a_pass(tmp_path, plays, rounds, reason):
     state, _ = await diagnose(tmp_path, **{"interrogator": [REVISE], **plays})
     assert (len(state.rounds), state.outcome) == (rounds, "unresolved")
-    assert reason in state.decisions[-1].text
+    assert reason in state.decisions[-2].text
 
 
 async def test_both_contexts_go_on_across_rounds_and_only_artifacts_pass_between_them(tmp_path):
