@@ -8,7 +8,6 @@ from pydantic import BaseModel
 from inquest.orchestration.packet import Outcome, Workflow
 from inquest.storage.connection import Connection
 
-OPEN = "status IN ('active', 'paused')"
 VISIBLE = "(?1 IS NULL OR NOT private OR channel = ?1)"
 """To the channel that is the first parameter. NULL is the database's owner, who sees all."""
 NEWEST_FIRST = "ORDER BY created_at DESC, rowid DESC"
@@ -39,8 +38,13 @@ class Directory:
         return await self._where(VISIBLE, channel, limit=limit)
 
     async def open(self) -> list[Listing]:
-        """Those that are at work or wait for something, oldest first."""
-        return (await self._where(f"{OPEN} OR prompt IS NOT NULL"))[::-1]
+        """Those that are at work, wait for something, or have yet to answer an event, oldest first."""
+        return (await self._where("status IN ('active', 'paused') OR prompt IS NOT NULL OR unread"))[::-1]
+
+    async def tally(self) -> list[tuple[str, str, str, int]]:
+        """How many there are of each workflow, status and outcome."""
+        sql = "SELECT workflow, status, outcome, count(*) FROM investigations GROUP BY 1, 2, 3"
+        return [tuple(row) for row in await self._connection.rows(sql)]
 
     async def in_thread(self, channel: str, thread: str) -> Listing | None:
         """The thread's latest investigation."""

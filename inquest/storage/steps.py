@@ -14,10 +14,10 @@ Statements = list[tuple[str, list[Any]]]
 INVESTIGATION = """
     INSERT INTO investigations VALUES (
         :id, nullif(:request, ''), :workflow, :channel, :thread, :private, :alert, :created_at, :updated_at,
-        :status, :description, :outcome, :summary, :prompt, :deadline)
+        :status, :description, :outcome, :summary, :prompt, :deadline, :unread)
     ON CONFLICT (id) DO UPDATE SET
         updated_at = :updated_at, status = :status, description = :description, outcome = :outcome,
-        summary = :summary, prompt = :prompt, deadline = :deadline"""
+        summary = :summary, prompt = :prompt, deadline = :deadline, unread = :unread"""
 STATE = "INSERT INTO states VALUES (?, ?) ON CONFLICT DO UPDATE SET document = excluded.document"
 CONTEXT = "INSERT INTO contexts VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET document = excluded.document"
 SNAPSHOT = "INSERT OR IGNORE INTO snapshots VALUES (?, ?)"
@@ -57,4 +57,5 @@ def _columns(state: State) -> dict[str, Any]:
         "summary": state.summary[:MAX_LISTED],
         "prompt": state.prompt and state.prompt.number,
         "deadline": state.prompt and state.prompt.deadline.timestamp(),
+        "unread": len(state.inbox),
     }

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from inquest.orchestration.errors import InquestError
-from inquest.orchestration.state import Origin, Prompt
+from inquest.orchestration.state import Event, Origin, Prompt
 from tests.support.stored import NOW, add, save, state
 
 HOUR = timedelta(hours=1)
@@ -34,6 +34,15 @@ async def test_open_investigations_come_with_their_deadlines(store):
     assert found == [("paused", None, None), ("a", 3, NOW + HOUR)]
     await save(store, state(status="resolved"))
     assert ids(await store.find.open()) == ["paused"]
+    await save(store, state(status="resolved", inbox=[Event(kind="say", text="why?", addressed=True)]))
+    assert ids(await store.find.open()) == ["paused", "a"]
+
+
+async def test_investigations_are_tallied(store):
+    for id, status in {"a": "active", "b": "resolved", "c": "resolved"}.items():
+        await add(store, state(id, status=status))
+    expected = [("conductor", "active", "unresolved", 1), ("conductor", "resolved", "unresolved", 2)]
+    assert await store.find.tally() == expected
 
 
 async def test_i12_an_alert_finds_its_open_or_recent_investigation(store):

@@ -1,4 +1,4 @@
--- Times are seconds since the epoch. Documents are JSON, and stand last so that a list need not read past them.
+-- Times are seconds since the epoch. Documents are JSON.
 
 CREATE TABLE investigations (
     id TEXT PRIMARY KEY,
@@ -15,7 +15,8 @@ CREATE TABLE investigations (
     outcome TEXT NOT NULL,
     summary TEXT NOT NULL,
     prompt INTEGER,
-    deadline REAL
+    deadline REAL,
+    unread INTEGER NOT NULL
 );
 CREATE INDEX investigations_by_thread ON investigations (channel, thread);
 CREATE INDEX investigations_by_alert ON investigations (alert) WHERE alert != '';
