@@ -1,5 +1,6 @@
 """Takes secrets out of text. One table of RE2 rules serves Python and SQL alike, in time linear in the text."""
 
+import re
 from functools import cached_property
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -62,7 +63,7 @@ SECRETS = (
     _named(r"""(?i)(authorization\\*["']?[ \t]*[:=][ \t\[]*\\*["']?(?:[\w-]+ )?)[\w.~+/=:-]{8,}"""),
     Rule("(?i:bearer) ", r"((?i:bearer) )(?:[\w.~+/=-]{20,}|[a-zA-Z._-]*\d[\w.~+/=-]{5,})"),
     _named(r"""(?i)(cookie:[ \t]*)[^\s"\\=]+=[^\n"'\\]+"""),
-    _named(rf"""(NAME\\*"?,?(?:\s|\\n)*\\*"?value\\*"?:[ \t]*\\*["']?)[^\n"\\{{]+"""),
+    _named(r"""(NAME\\*"?,?(?:\s|\\n)*\\*"?value\\*"?:[ \t]*\\*["']?)[^\n"\\{]+"""),
     _named(rf"""(NAME["']?\]?{_IS}")(?:[^"\\\n,}}\]]|\\.){_QUOTED}*"""),
     _named(rf"""(NAME(?:\\+")?{_IS}\\+")(?:[^"\\\n]|\\+[^"\\])+"""),
     _named(rf"""((?:NAME["']?\]?{_IS}|(?i:password) )b?')[^'\n]+"""),
@@ -150,9 +151,9 @@ class Redactor:
         return [(_compile(hint), _compile(pattern), replacement.encode()) for hint, pattern, replacement in self._rules]
 
 
-def literal(text: str) -> str:
+def literal(text: str | None) -> str:
     """Text as a SQL string."""
-    return "'" + text.replace("\0", "").replace("'", "''") + "'"
+    return "NULL::VARCHAR" if text is None else "'" + re.sub("[\0\ud800-\udfff]", "", text).replace("'", "''") + "'"
 
 
 def _compile(pattern: str) -> Any:

@@ -1,30 +1,34 @@
 """Builds snapshots: DuckDB files of redacted evidence, which never change once they are built."""
 
-import re
 import shutil
 import tempfile
 import time
 import uuid
 from collections.abc import Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
 from inquest.orchestration.errors import InquestError, StoreError
-from inquest.orchestration.evidence import Attachment, FileRead, Loaded
-from inquest.probes.ingest import messages, names, readers
-from inquest.probes.ingest.stage import DATA, Stage
-from inquest.probes.ingest.unpack import Unpacker, UnreadableError
-from inquest.probes.probe import utc
+from inquest.orchestration.evidence import Attachment, FileRead, Image, Loaded
+from inquest.probes.ingest import documents, images, messages, readers, settle
+from inquest.probes.ingest.publish import publish
+from inquest.probes.ingest.stage import DATA, Read, Stage
+from inquest.probes.ingest.unpack import File, Unpacker, UnreadableError
 from inquest.probes.redact import Redactor, literal
-from inquest.probes.tables import TABLES
+
+SCRATCH = ".scratch-"
+ABANDONED = 3600
+"""The seconds after which a scratch folder is taken to be a killed process's."""
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Rows fetched from a live source, by column name. They replace all of that source's rows in the base."""
+    """Rows fetched from a live source, by column name. They replace that source's rows of that table in the base."""
 
     source: str
     read_as: str
@@ -43,71 +47,96 @@ class Snapshots:
         self.path(snapshot).unlink(missing_ok=True)
 
     def build(self, base: str, attachments: Sequence[Attachment], batches: Sequence[Batch], zone: str) -> Loaded:
-        """Blocks. What can't be read is a gap."""
-        self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        loaded = Loaded(snapshot=uuid.uuid4().hex[:16])
-        with tempfile.TemporaryDirectory(dir=self._folder, prefix=".scratch-") as scratch:
-            stage = Stage(Path(scratch))
-            with stage.db:
-                for file in Unpacker(stage.scratch, loaded.gaps).files(list(attachments)):
-                    try:
-                        read = readers.read(stage, file)
-                    except (UnreadableError, duckdb.Error) as error:
-                        loaded.gaps.append(f"{file.source} was not read: {error}")
-                        continue
-                    loaded.files.append(
-                        FileRead(
-                            source=file.source,
-                            read_as=read.read_as,
-                            rows=read.rows,
-                            skipped=read.skipped,
-                            note="; ".join(read.notes),
-                        )
-                    )
-                for batch in batches:
-                    loaded.files.append(
-                        FileRead(
-                            source=batch.source,
-                            read_as=batch.read_as,
-                            rows=stage.add(batch.table, batch.source, batch.rows),
-                        )
-                    )
-                names.reconcile(stage)
-                stage.run(f"ATTACH {literal(scratch + '/new')} AS new")
-                for table, columns in TABLES.items():
-                    stage.run(f"CREATE TABLE new.{table} ({', '.join(f'{n} {k}' for n, k in columns.items())})")
-                if base:
-                    stage.run(f"ATTACH {literal(str(self.path(base)))} AS base (READ_ONLY)")
-                    fresh = ", ".join(literal(it.source) for it in loaded.files) or "''"
-                    for table in TABLES:
-                        stage.run(f"INSERT INTO new.{table} FROM base.{table} WHERE source NOT IN ({fresh})")
-                for table, columns in DATA.items():
-                    if stage.run(f"SELECT count(*) FROM {table}"):
-                        texts = [
-                            it
-                            for it in columns
-                            if it in ("message", "attrs", "data", "summary", "detail", "labels", "operation")
-                        ]
-                        query = f"SELECT * REPLACE ({', '.join(f'{self._redactor.sql(it)} AS {it}' for it in texts) or 'source AS source'}) FROM {table}"
-                        stage.run(f"INSERT INTO new.{table} {messages.finished(query) if table == 'logs' else query}")
-                for it in loaded.files:
-                    stage.db.execute("INSERT INTO new.files VALUES (?, ?, ?, ?, ?)", list(it.model_dump().values()))
-                stage.run("USE new")
-                loaded.files = [
-                    FileRead(**dict(zip(TABLES["files"], row, strict=True)))
-                    for row in stage.db.execute("FROM files").fetchall()
-                ]
-                every = " UNION ALL ".join(
-                    f"SELECT ts, component FROM new.{it}" for it in ("logs", "metrics", "spans", "changes", "records")
-                )
-                start, end, components = stage.run(
-                    f"SELECT (min(ts), max(ts), list(DISTINCT component)) FROM ({every})"
-                )
-                loaded.start, loaded.end, loaded.components = (
-                    utc(start),
-                    utc(end),
-                    sorted(filter(None, components or [])),
-                )
-                loaded.has_traces = bool(stage.run("SELECT count(*) FROM new.spans"))
-            Path(scratch, "new").rename(self.path(loaded.snapshot))
-        return loaded
+        """Blocks. What can't be read is a gap. The speaker's `zone` says nothing of a file's, so it is not used."""
+        if base and not self.path(base).exists():
+            raise InquestError("The evidence read so far has been purged. Start a new investigation.")
+        snapshot = uuid.uuid4().hex
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+            self._sweep()
+            with tempfile.TemporaryDirectory(dir=self._folder, prefix=SCRATCH) as scratch:
+                with closing(Stage(Path(scratch))) as stage:
+                    loaded = _Build(stage, self._redactor, self.path(base) if base else None).run(attachments, batches)
+                Path(scratch, "snapshot").rename(self.path(snapshot))
+        except (OSError, duckdb.IOException, duckdb.OutOfMemoryException, duckdb.TransactionException) as error:
+            reason = getattr(error, "strerror", None) or "the disk or the memory is full"
+            raise StoreError(
+                f"Can't write a snapshot in {self._folder}: {reason}. Free space or attach less."
+            ) from None
+        return loaded.model_copy(update={"snapshot": snapshot})
+
+    def _sweep(self) -> None:
+        for folder in self._folder.glob(f"{SCRATCH}*"):
+            with suppress(OSError):
+                if folder.stat().st_mtime < time.time() - ABANDONED:
+                    shutil.rmtree(folder)
+
+
+class _Build:
+    def __init__(self, stage: Stage, redactor: Redactor, base: Path | None) -> None:
+        self._stage, self._redactor, self._base = stage, redactor, base
+        self._reads: dict[str, Read] = {}
+        self._gaps: list[str] = []
+        self._images: list[Image] = []
+        self._earlier: dict[str, FileRead] = {}
+        if base:
+            stage.run(f"ATTACH {literal(str(base))} AS base (READ_ONLY)")
+            files = (dict(zip(FileRead.model_fields, row, strict=True)) for row in stage.rows("FROM base.files"))
+            self._earlier = {file["source"]: FileRead(**file) for file in files}
+        stage.run(messages.macros())
+
+    def run(self, attachments: Sequence[Attachment], batches: Sequence[Batch]) -> Loaded:
+        stage = self._stage
+        for attachment, file in Unpacker(stage.scratch, self._gaps).files(attachments):
+            file.source = self._name(file.source, again=bool(attachment.path) and not attachment.temporary)
+            self._read(file)
+        replaced = {table: list(self._reads) for table in DATA}
+        for batch in batches:
+            self._fetch(batch)
+            replaced[batch.table].append(batch.source)
+        if stage.run("SELECT count(*) FROM logs"):
+            messages.join_traces(stage)
+            messages.date_untimed(stage)
+        notes = list(settle.rates(stage).items())
+        for table, sources in replaced.items() if self._base else ():
+            stage.run(
+                f"INSERT INTO {table} FROM base.{table} WHERE source NOT IN ({', '.join(map(literal, ['', *sources]))})"
+            )
+        notes += settle.dates(stage, datetime.now(UTC).replace(tzinfo=None)).items()
+        settle.components(stage)
+        for source, note in notes:
+            self._reads.get(source, Read("", 0)).notes.append(note)
+        files = self._earlier | {source: self._listed(source, read) for source, read in self._reads.items()}
+        loaded = publish(stage, stage.scratch / "snapshot", self._redactor, list(files.values()))
+        return loaded.model_copy(update={"gaps": list(map(self._redactor.text, self._gaps)), "images": self._images})
+
+    def _name(self, source: str, *, again: bool) -> str:
+        """A file that is read again from disk replaces itself. Anything else of the same name is numbered."""
+        name = source = self._redactor.text(source)
+        number = 1
+        while name in self._reads or (name in self._earlier and not again):
+            number += 1
+            name = f"{source} ({number})"
+        return name
+
+    def _read(self, file: File) -> None:
+        try:
+            if file.kind.startswith("image/"):
+                self._images.append(images.read(file, len(self._images)))
+                read = Read("image", 0, notes=["only a model can read it, and it is not redacted"])
+            else:
+                read = readers.read(self._stage, file)
+        except UnreadableError as error:
+            self._gaps.append(f"{file.source} was not read: {error}")
+            return
+        read.notes += filter(None, [file.note])
+        self._reads[file.source] = read
+
+    def _fetch(self, batch: Batch) -> None:
+        read = self._reads.setdefault(batch.source, Read(batch.read_as, 0))
+        read.read_as += f" and {batch.read_as}" * (batch.read_as not in read.read_as)
+        read.rows += documents.add(self._stage, batch.table, batch.source, batch.rows)
+
+    def _listed(self, source: str, read: Read) -> FileRead:
+        note = self._redactor.text("; ".join(dict.fromkeys(read.notes)))
+        return FileRead(source=source, read_as=read.read_as, rows=read.rows, skipped=read.skipped, note=note)

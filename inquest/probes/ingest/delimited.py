@@ -4,12 +4,11 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice, zip_longest
 
 from inquest.probes.ingest import times
-from inquest.probes.ingest.sheet import Column, Sheet, present
+from inquest.probes.ingest.sheet import Column, Sheet, present, unique
 from inquest.probes.ingest.stage import Stage
 from inquest.probes.ingest.unpack import File
 from inquest.probes.redact import literal
@@ -49,17 +48,6 @@ def read(stage: Stage, file: File) -> Sheet | None:
             f"its rows have {width} cells under {len(headers[0][1])} headings, so it was not read as metrics"
         )
     return sheet
-
-
-def unique(names: Iterable[str]) -> list[str]:
-    """Headings that are neither empty nor doubled."""
-    seen: Counter[str] = Counter()
-    result = []
-    for n, name in enumerate(names, 1):
-        name = name.strip() or f"column{n}"
-        seen[name] += 1
-        result.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return result
 
 
 def _rows(text: str, separator: str) -> Rows:

@@ -1,13 +1,55 @@
 """Picks a file's reader by its content."""
 
-from inquest.probes.ingest import delimited, lines, shapes
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from inquest.probes.ingest import blocks, calls, delimited, diffs, documents, plain, shapes, structured
+from inquest.probes.ingest.sheet import Sheet
 from inquest.probes.ingest.stage import Read, Stage
 from inquest.probes.ingest.unpack import File
 
+MAX_PRINTED = 8 << 20
+
+Reader = Callable[[Stage, File], Read | None]
+
 
 def read(stage: Stage, file: File) -> Read:
-    if len(sample := lines.objects(file.sample)) * 2 > len(file.sample):
-        return shapes.read(stage, file.source, lines.json_sheet(stage, "JSON Lines", stage.lines(file), sample))
-    if sheet := delimited.read(stage, file):
-        return shapes.read(stage, file.source, sheet)
-    return lines.plain(stage, file)
+    if file.kind == "pcap":
+        return calls.read_capture(stage, file)
+    readers = (
+        documents.export_lines,
+        _of_sheet(structured.json_lines),
+        documents.read_json,
+        diffs.read,
+        calls.read_text,
+        _of_sheet(structured.logfmt),
+        documents.read_yaml,
+        _printed,
+        _of_sheet(delimited.read),
+    )
+    return next(filter(None, (reader(stage, file) for reader in readers)), None) or plain.read(stage, file)
+
+
+def _of_sheet(make: Callable[[Stage, File], Sheet | None]) -> Reader:
+    return lambda stage, file: (sheet := make(stage, file)) and shapes.read(stage, file.source, sheet)
+
+
+def _printed(stage: Stage, file: File) -> Read | None:
+    """Printed tables, and the text around them."""
+    if file.path.stat().st_size > MAX_PRINTED or not any(blocks.find(file.head.split("\n")[:300])):
+        return None
+    lines = file.text().split("\n")
+    reads = []
+    for block in list(blocks.find(lines))[:100]:
+        sheet = structured.parsed(stage, block.syntax, block.rows, block.first_row + 1)
+        reads += filter(None, [shapes.read(stage, file.source, replace(sheet, printed=True))])
+        lines[block.start : block.end] = [""] * (block.end - block.start)
+    if any(re.search(r"\w", line) and not re.match(blocks.PROMPT, line) for line in lines):
+        rest = File(file.source, stage.scratch / "rest")
+        rest.path.write_text("\n".join(lines), encoding="utf-8")
+        reads.append(plain.read(stage, rest))
+    read_as = " and ".join(dict.fromkeys(it.read_as for it in reads))
+    return Read(
+        read_as, sum(it.rows for it in reads), sum(it.skipped for it in reads), [n for it in reads for n in it.notes]
+    )

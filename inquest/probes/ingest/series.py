@@ -22,14 +22,27 @@ MEASURE = (
     r"|(?:work)?load|throughput|success|availability|p\d\d|http|queue|pool|heap|gc|restarts|container|istio|response)"
 )
 QUALIFIER = r"(?i:avg|mean|max|min|total|sum|node|pod|system|process|jvm|used|free|active|idle|num|open|client|server)"
-OWNER_LABELS = ("service", "service_name", "app", "deployment", "workload", "destination_workload")
-FALLBACK_LABELS = ("container", "job", "host", "instance", "node")
-UNIT_HEADINGS = r"(?i)unit|id|status ?code|messages|period|account ?id|full label"
+OWNER_LABELS = [
+    "service",
+    "service_name",
+    "app",
+    "deployment",
+    "workload",
+    "destination_workload",
+    "pod",
+    "pod_name",
+    "container",
+    "job",
+    "host",
+    "instance",
+    "node",
+]
+HOST_LABELS = ["pod", "pod_name", "instance", "host"]
 LABEL_HEADINGS = r"(status|response)?code|status|id|.*[a-z]_id|port|pid|le|quantile|shard|partition|version|index"
 
 
 def read(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Column]) -> Read | None:
-    component, instance, owners = names.owners(sheet)
+    _, instance, owners = names.owners(sheet)
     others = [it for it in sheet.columns if it not in clocks + owners and not re.search(f"{SECRET_NAME}$", it.name)]
     values = [it for it in others if it.mostly(NUMBER) or not it.cells]
     values = [it for it in values if not re.fullmatch(LABEL_HEADINGS, it.name.lower())]
@@ -40,7 +53,7 @@ def read(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Colum
         not clocks
         or not sheet.aligned
         or not any(it.cells for it in values)
-        or not (long or _are_labels(labels, values))
+        or not (long or _are_labels(labels, values, sheet))
     ):
         return None
     pairs = [f"{literal(it.name + '=')} || {it.sql}" for it in sorted(labels, key=lambda it: it.name)]
@@ -51,12 +64,12 @@ def read(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Colum
         for key in ("component", "instance", "name", "labels")
     ]
     components, instances, titles, tags = (f"[{', '.join(it)}]::VARCHAR[]" for it in known)
-    cells = f"""SELECT ts, {component} AS owner, {instance} AS host, {name.sql if long and name else "NULL"} AS title,
+    cells = f"""SELECT ts, {names.owner_sql(sheet, source)} AS owner, {instance} AS host, {name.sql if long and name else "NULL"} AS title,
         concat_ws(',', NULL, {", ".join(pairs) or "NULL"}) AS tags, [{", ".join(it.sql for it in values)}] AS cells
         FROM ({timed}) WHERE ts IS NOT NULL AND NOT {sheet.torn}"""
     stage.run(f"CREATE OR REPLACE TABLE cells AS {cells}")
     stage.insert("metrics", source, f"""
-        SELECT ts, coalesce(s.component, owner, {literal(names.from_file(source))}) AS component,
+        SELECT ts, coalesce(s.component, owner, {literal(source)}) AS component,
             coalesce(s.instance, host) AS instance, coalesce(s.name, title) AS name,
             concat_ws(',', nullif(tags, ''), s.labels) AS labels, {_number(values, sheet)} AS value
         FROM (SELECT * EXCLUDE (cells), unnest(cells) AS cell, unnest(range({len(values)})) AS n FROM cells)
@@ -69,21 +82,19 @@ def read(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Colum
 
 def labelled(name: str, labels: Mapping[str, str]) -> Row:
     """The columns of a series that is known by its labels, as in Prometheus."""
-    pod = labels.get("pod") or labels.get("pod_name")
-    owner = next((it for it in OWNER_LABELS if it in labels), None if pod else "")
-    owner = next((it for it in FALLBACK_LABELS if it in labels), None) if owner == "" else owner
-    host = next((it for it in ("pod", "pod_name", "instance", "host") if it in labels), None)
+    owner, host = (next((it for it in keys if labels.get(it)), "") for keys in (OWNER_LABELS, HOST_LABELS))
     return {
-        "component": labels[owner] if owner else pod and re.sub(names.POD_SUFFIX + r"|-\d\d?$", "", pod),
-        "instance": host and labels[host],
+        "component": names.component_of(labels[owner]) if owner.startswith("pod") else labels.get(owner),
+        "instance": labels.get(host),
         "name": labels.get("__name__", name),
         "labels": ",".join(f"{key}={it}" for key, it in sorted(labels.items()) if key not in (owner, host, "__name__")),
     }
 
 
-def _are_labels(labels: list[Column], values: list[Column]) -> bool:
+def _are_labels(labels: list[Column], values: list[Column], sheet: Sheet) -> bool:
     """Labels are few and short, and repeat. Otherwise the rows are events that happen to hold numbers."""
-    return len(labels) <= len(values) + 3 and all(
+    most = 0 if sheet.printed or sheet.syntax in ("JSON Lines", "logfmt") else len(values) + 1
+    return len(labels) <= most and all(
         it.mostly(r"\S{1,80}( \S+)?") and len(set(it.cells)) <= max(3, len(it.cells) * 0.6) for it in labels
     )
 
@@ -92,7 +103,7 @@ def _series(columns: list[Column], source: str, owned: bool) -> list[Row]:
     if len(columns[0].headings) > 1 and len({it.headings[0] for it in columns}) > 1:
         return [_stacked(it.headings) for it in columns]
     headings = [it.name for it in columns]
-    panel = names.from_file(source)
+    panel = names.from_file(source) or "value"
     split = {} if owned else _split(headings) or _by_service(headings, panel)
     return [_braced(it, panel) or split.get(it) or {"name": it} for it in headings]
 

@@ -1,7 +1,6 @@
 """Tells what a sheet holds, and reads it as that: spans, changes, logs, metrics, a call graph, or plain rows."""
 
 import re
-from dataclasses import replace
 
 from inquest.probes.ingest import messages, names, series, times
 from inquest.probes.ingest.sheet import Column, Sheet
@@ -15,6 +14,7 @@ CHANGES = {
     "config": "config|setting|scal(e|ing)|rotat",
     "deploy": "deploy|release|rollout|rolled out|upgrade|install",
 }
+STREAMS = ("JSON Lines", "logfmt")
 MILLISECONDS = {
     "ns|nanos?|nanoseconds": 1e-6,
     "us|µs|micros|microseconds": 1e-3,
@@ -26,12 +26,16 @@ ERRORS = (
 )
 
 
-def read(stage: Stage, source: str, sheet: Sheet) -> Read:
+def read(stage: Stage, source: str, sheet: Sheet, *, only_events: bool = False) -> Read | None:
+    """With `only_events`, a sheet of plain rows is left unread."""
+    if not sheet.columns:
+        return None
     timed, clocks = sheet.timed()
-    shapes = (_spans, _changes, _logs, series.read, _edges, _matrix, _events, _rows)
-    result = next(found for shape in shapes if (found := shape(stage, source, sheet, timed, clocks)))
-    why = ["skipped rows are torn or have no readable time"] if result.skipped else []
-    return replace(result, notes=why + sheet.notes + result.notes)
+    shapes = (_spans, _changes, _logs, series.read, _edges, _matrix, _events, *(() if only_events else (_rows,)))
+    result = next(filter(None, (shape(stage, source, sheet, timed, clocks) for shape in shapes)), None)
+    if result:
+        result.notes += ["skipped rows are torn or have no readable time"] * bool(result.skipped) + sheet.notes
+    return result
 
 
 def change_kind(text: str) -> str:
@@ -51,14 +55,14 @@ def _spans(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Col
         timed, length = end_clock.read(timed, end.sql, "ended"), "(epoch_us(ended) - epoch_us(ts)) / 1000"
     elif duration:
         length = f"try_cast(replace({duration.sql}, ',', '.') AS DOUBLE) * {_unit(duration, clocks, sheet)}"
-    component, instance, owners = names.owners(sheet)
+    _, instance, owners = names.owners(sheet)
     statuses = [_failed(it) for it in sheet.all("status")]
     used = [trace, span, parent, operation, duration, end, sheet.find("kind"), *clocks, *owners]
     rows = stage.insert("spans", source, f"""
         SELECT ts, {trace.sql} AS trace_id, {span.sql} AS span_id,
             CASE WHEN NOT regexp_full_match({sheet.sql("parent_id")}, '(?i)root|null|none|nan|-1?|0+')
                 THEN {sheet.sql("parent_id")} END AS parent_id,
-            coalesce({component}, {literal(names.from_file(source))}) AS component, {instance} AS instance,
+            {names.owner_sql(sheet, source)} AS component, {instance} AS instance,
             coalesce({", ".join(it.sql for it in sheet.all("operation")) or "NULL"}) AS operation,
             nullif(regexp_extract(lower({sheet.sql("kind")}), 'client|server|internal|producer|consumer'), '') AS kind,
             {length} AS duration_ms, {" OR ".join(statuses) or "NULL"} AS error, {sheet.rest(used)} AS attrs
@@ -107,23 +111,26 @@ def _changes(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[C
     rows = stage.insert("changes", source, f"""
         SELECT ts, line, {component} AS component, coalesce({", ".join(kinds)}, 'deploy') AS kind,
             coalesce({summary.sql if summary and not summary.mostly("[a-z_]+") else "NULL"}, {spelled}) AS summary,
-            {sheet.rest([*clocks, *owners])} AS detail
+            coalesce({sheet.sql("diff")}, {sheet.rest([*clocks, *owners])}::VARCHAR) AS detail
         FROM ({timed}) WHERE NOT {sheet.torn}""")  # fmt: skip
     return Read(f"changes ({sheet.syntax})", rows, sheet.size - rows)
 
 
 def _logs(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Column]) -> Read | None:
     texts = [it for it in sheet.all("message") if not it.mostly(series.NUMBER)]
-    if not texts or not (clocks or sheet.syntax in ("JSON Lines", "logfmt")):
+    if not texts or (sheet.printed and not sheet.find("level")) or not (clocks or sheet.syntax in STREAMS):
         return None
     return _log_rows(stage, source, sheet, timed, [*clocks, texts[0]], f"coalesce({', '.join(it.sql for it in texts)})")
 
 
 def _events(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Column]) -> Read | None:
     """A stream of timed records with no message, such as requests, is a log whose fields are its message."""
-    if not clocks or not (
-        sheet.syntax in ("JSON Lines", "logfmt") or clocks[0] in sheet.all("time")[:1] and sheet.size > 50
-    ):
+    graded = (
+        not sheet.printed
+        and sheet.size > 50
+        and any(it.key != "status" or it.mostly(r"\d{3}") for it in sheet.all("level"))
+    )
+    if not clocks or not (sheet.syntax in STREAMS or graded):
         return None
     fields = [it for it in sheet.columns if it not in clocks + names.owners(sheet)[2]][:12]
     pairs = ", ".join(f"{literal(it.name + '=')} || {it.sql}" for it in fields) or "NULL"
@@ -131,19 +138,20 @@ def _events(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Co
 
 
 def _log_rows(stage: Stage, source: str, sheet: Sheet, timed: str, used: list[Column], message: str) -> Read:
-    component, instance, owners = names.owners(sheet)
-    level = next((it for it in sheet.all("level") if it.key != "status" or it.mostly("[a-zA-Z]+")), None)
-    errors = [it for it in sheet.columns if re.fullmatch(f"(?i){ERRORS}", it.name) and not it.mostly("true|false")]
-    for error in errors:
-        message = f"concat_ws(if(contains({error.sql}, chr(10)), chr(10), ': '), {message}, {error.sql})"
+    _, instance, owners = names.owners(sheet)
+    levels = [it for it in sheet.all("level") if it.key != "status" or it.mostly(f"(?i){messages.WORDS}")]
+    for error in (it for it in sheet.columns if re.fullmatch(f"(?i){ERRORS}", it.name) and not it.mostly("true|false")):
+        new = f"if(contains({message}, {error.sql}), NULL, {error.sql})" if len(message) < 200 else error.sql
+        message = f"concat({message}, if(contains({error.sql}, chr(10)), chr(10), ': ') || {new})"
     ids = [sheet.find("trace_id"), sheet.find("span_id")]
-    rows = stage.insert("logs", source, messages.unwrap(f"""
-        SELECT ts, line, coalesce({component}, {literal(names.from_file(source))}) AS component,
-            {instance} AS instance, {level.sql if level else "NULL::VARCHAR"} AS level,
-            coalesce(nullif({message}, ''), {sheet.unparsed}) AS message, {sheet.sql("trace_id")} AS trace_id,
-            {sheet.sql("span_id")} AS span_id, {sheet.rest([*used, *owners, *ids, level])}::VARCHAR AS attrs
-        FROM ({timed})""", used[-1].cells if used else []))  # fmt: skip
-    return Read(f"logs ({sheet.syntax})", rows)
+    query = f"""
+        SELECT ts, line, {names.owner_sql(sheet, source)} AS component, {instance} AS instance,
+            coalesce({", ".join(it.sql for it in levels) or "NULL::VARCHAR"}) AS level,
+            rtrim(coalesce(nullif({message}, ''), {sheet.unparsed}), chr(10)) AS message,
+            {sheet.sql("trace_id")} AS trace_id, {sheet.sql("span_id")} AS span_id,
+            {sheet.rest([*used, *owners, *ids, *levels[:1]])}::VARCHAR AS attrs
+        FROM ({timed})"""
+    return Read(f"logs ({sheet.syntax})", messages.insert(stage, source, query, used[-1].cells))
 
 
 def _edges(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Column]) -> Read | None:
@@ -168,7 +176,8 @@ def _matrix(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Co
 def _rows(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Column]) -> Read:
     pairs = ", ".join(f"{literal(it.name.lower())}, coalesce({it.sql}, '')" for it in sheet.columns)
     name = next((it for it in sheet.columns if it.key == "name"), None)
-    component = f"coalesce({names.owners(sheet)[0]}, {names.service(name.sql) if name else 'NULL'})"
+    component = f"coalesce({names.owners(sheet)[0]}, {names.component_sql(name.sql) if name else 'NULL'})"
     data = f"if({sheet.torn}, json_object({pairs}, 'text', {sheet.unparsed}), json_object({pairs}))"
-    query = f"SELECT ts, line, {component} AS component, 'row' AS kind, {data} AS data FROM ({timed})"
+    kind, data = ("document", "coalesce(json, text)") if sheet.syntax == "JSON Lines" else ("row", data)
+    query = f"SELECT ts, line, {component} AS component, '{kind}' AS kind, {data} AS data FROM ({timed})"
     return Read(f"table ({sheet.syntax})", stage.insert("records", source, query))

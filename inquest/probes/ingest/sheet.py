@@ -1,6 +1,7 @@
 """A sheet is any table of text cells, whatever its syntax. Its columns' roles are told from their names and cells."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
@@ -32,13 +33,14 @@ ROLES = {
     "caller": "caller|source|src|from|parent|client|upstream",
     "callee": "callee|target|dst|dest(ination)?|to|child|server|downstream",
     "change": "(change|event)?(type|kind)|action|event|change|category",
+    "diff": "diff|patch",
     "summary": "summary|description|change|title|message|details?|what|text|note",
 }
 """For each role, its usual headings, likeliest first, in lower case and without punctuation."""
 BLANK = {"", "-", "nan", "null", "none", "n/a", "na", "#n/a", "undefined", "no data", "–", "—", "#div/0!"}
 
 
-@dataclass
+@dataclass(eq=False)
 class Column:
     name: str
     sql: str
@@ -63,6 +65,8 @@ class Sheet:
     columns: list[Column]
     size: int
     notes: list[str] = field(default_factory=list)
+    printed: bool = False
+    """Printed for people to read, so its rows are a state of things, not a stream."""
     aligned: bool = True
     """False when rows have more cells than there are headings, so that no heading can be trusted."""
     torn: str = "false"
@@ -80,9 +84,9 @@ class Sheet:
     def sql(self, role: str) -> str:
         return column.sql if (column := self.find(role)) else "NULL::VARCHAR"
 
-    def rest(self, used: Iterable[Column | None]) -> str:
+    def rest(self, used: list[Column | None]) -> str:
         """An expression for a JSON object of the other columns."""
-        others = [it for it in self.columns if not any(it is one for one in used)]
+        others = [it for it in self.columns if it not in used]
         pairs = ", ".join(f"{literal(it.name)}, {it.sql}" for it in others)
         return f"json_merge_patch('{{}}', json_object({pairs}))" if others else "NULL"
 
@@ -99,8 +103,15 @@ class Sheet:
         if not clocks:
             return f"SELECT *, NULL::TIMESTAMP AS ts FROM ({self.relation})", []
         column, found = min(clocks, key=lambda pair: "%H" not in pair[1].layouts[-1] + pair[1].layouts[0])
-        found = times.of_cells(column.cells, column.name) or found
-        return self._read(found, column.sql), [column, *(it for it, _ in clocks if it in self.all("time"))]
+        # Lines from several loggers have their times under different names.
+        both = [it for it, _ in clocks if it is column or (len(column.cells) < self.sampled and it in self.all("time"))]
+        found = times.of_cells([cell for it in both for cell in it.cells], column.name) or found
+        text = f"coalesce({', '.join(it.sql for it in (column, *both))})"
+        return self._read(found, text), [column, *(it for it, _ in clocks if it in self.all("time"))]
+
+    @property
+    def sampled(self) -> int:
+        return max(len(it.cells) for it in self.columns)
 
     def _read(self, clock: times.Clock, text: str) -> str:
         self.notes += clock.notes
@@ -111,6 +122,17 @@ class Sheet:
 def _rank(role: str, key: str) -> int:
     names = re.findall(r"(?:[^|(]|\((?:[^()]|\([^()]*\))*\))+", ROLES[role])
     return next((rank for rank, name in enumerate(names) if re.fullmatch(name, key)), -1)
+
+
+def unique(names: Iterable[str]) -> list[str]:
+    """Headings that are neither empty nor doubled."""
+    seen: Counter[str] = Counter()
+    result = []
+    for n, name in enumerate(names, 1):
+        name = name.strip() or f"column{n}"
+        seen[name] += 1
+        result.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return result
 
 
 def present(cells: Iterable[str]) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any
 import duckdb
 
 from inquest.probes.ingest import times
-from inquest.probes.ingest.unpack import MAX_LINE, File
+from inquest.probes.ingest.unpack import MAX_LINE
 from inquest.probes.redact import literal
 from inquest.probes.tables import TABLES
 
@@ -33,7 +33,7 @@ class Read:
 class Stage:
     def __init__(self, scratch: Path) -> None:
         self.scratch = scratch
-        self.db = duckdb.connect(
+        self._db = duckdb.connect(
             config={
                 "memory_limit": MEMORY,
                 "temp_directory": str(scratch / "spill"),
@@ -41,33 +41,43 @@ class Stage:
                 "autoload_known_extensions": False,
             }
         )
-        self.db.execute(f"SET TimeZone = 'UTC'; SET enable_progress_bar = false; {times.MACROS}")
+        self._db.execute(f"SET TimeZone = 'UTC'; SET enable_progress_bar = false; {times.MACROS}")
         for name, columns in DATA.items():
-            self.db.execute(
+            self._db.execute(
                 f"CREATE TABLE {name} ({', '.join(f'{it} {_plain(kind)}' for it, kind in columns.items())})"
             )
 
+    def close(self) -> None:
+        self._db.close()
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        return self._db.execute(sql).fetchall()
+
+    def column(self, sql: str) -> list[Any]:
+        return [row[0] for row in self.rows(sql)]
+
     def run(self, sql: str) -> Any:
         """The first value of the result: of a change, its count of rows."""
-        rows = self.db.execute(sql).fetchall()
-        return rows[0][0] if rows else None
+        return next(iter(self.column(sql)), None)
 
     def insert(self, table: str, source: str, query: str) -> int:
         return int(self.run(f"INSERT INTO {table} BY NAME SELECT {literal(source)} AS source, * FROM ({query})"))
 
     def add(self, table: str, source: str, rows: Iterable[Row]) -> int:
-        """Rows that Python made, by column name."""
-        columns = {name: _plain(kind) for name, kind in DATA[table].items() if name != "source"}
+        return self.insert(table, source, self.query(table, rows))
+
+    def query(self, table: str, rows: Iterable[Row]) -> str:
+        """A query for rows that Python made, by column name. It lasts until the next call."""
+        columns = {name: _plain(kind) for name, kind in TABLES[table].items() if name != "source" or table == "files"}
         path = self.spool({name: _cell(row.get(name)) for name in columns} for row in rows)
-        casts = ", ".join(
-            "try_cast(ts AS TIMESTAMPTZ)::TIMESTAMP AS ts" if name == "ts" else f"try_cast({name} AS {kind}) AS {name}"
+        casts = (
+            f"try_cast({name} AS {kind.replace('STAMP', 'STAMPTZ')})::{kind} AS {name}"
             for name, kind in columns.items()
         )
-        options = f"format = 'newline_delimited', maximum_object_size = {MAX_LINE}"
+        size = max(path.stat().st_size, 1 << 20)
+        options = f"format = 'newline_delimited', maximum_object_size = {min(size, MAX_LINE)}"
         texts = dict.fromkeys(columns, "VARCHAR")
-        return self.insert(
-            table, source, f"SELECT {casts} FROM read_json({literal(str(path))}, {options}, columns = {texts})"
-        )
+        return f"SELECT {', '.join(casts)} FROM read_json({literal(str(path))}, {options}, columns = {texts})"
 
     def spool(self, rows: Iterable[Any]) -> Path:
         """Writes JSON Lines, which last until the next call."""
@@ -76,26 +86,23 @@ class Stage:
             out.writelines(dumps(row) + "\n" for row in rows)
         return path
 
-    def lines(self, file: File) -> str:
+    def lines(self, path: Path) -> str:
         """A query for each `line` number and its `text`."""
-        self.load(file.path, "delim = '\x1f', quote = '', escape = '', columns = {'text': 'VARCHAR'}")
+        self.load(path, "delim = '\x1f', quote = '', escape = '', columns = {'text': 'VARCHAR'}")
         return "SELECT rowid + 1 AS line, text FROM raw WHERE text IS NOT NULL"
 
-    def load(self, path: Path, options: str) -> int:
+    def load(self, path: Path, options: str) -> None:
         """Reads a file into the table `raw`, whose `rowid` follows the file's order."""
-        size = min(max(path.stat().st_size + 1024, 1 << 16), 1 << 23)
         read = f"read_csv({literal(str(path))}, auto_detect = false, header = false, strict_mode = false, {options}"
+
+        def attempt(longest: int) -> None:
+            self.run(f"CREATE OR REPLACE TABLE raw AS FROM {read}, max_line_size = {longest}, buffer_size = {longest})")
+
+        size = path.stat().st_size + (1 << 16)
         try:
-            return int(
-                self.run(f"CREATE OR REPLACE TABLE raw AS FROM {read}, max_line_size = {size}, buffer_size = {size})")
-            )
+            attempt(min(size, 8 << 20))
         except (duckdb.InvalidInputException, duckdb.NotImplementedException):
-            size = MAX_LINE * 2
-            return int(
-                self.run(
-                    f"CREATE OR REPLACE TABLE raw AS FROM {read}, max_line_size = {size}, buffer_size = {size}, parallel = false)"
-                )
-            )
+            attempt(min(size, 2 * MAX_LINE))
 
 
 def dumps(value: Any) -> str:

@@ -34,7 +34,20 @@ LAYOUTS = (
     *(EPOCH, "%H:%M:%S"),
 )
 CELL_LAYOUTS = (*LAYOUTS, *DATES, "%H:%M")
-MONTHS = "January February March April May June July August September October November December".split()
+MONTHS = [
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
+]
 FIELDS = {
     "%Y": r"(?:19|20)\d\d",
     "%y": r"\d\d",
@@ -141,11 +154,21 @@ def _finder(layouts: tuple[str, ...]) -> re.Pattern[str]:
 
 
 def find(line: str) -> re.Match[str] | None:
-    """The time near the start of a log line. A bare number counts only at the very start."""
+    """The time near the start of a log line."""
     for start in re.finditer(r"(?<![\d.])\d|\b(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)", line[:120]):
         match = _finder(LAYOUTS).match(line, start.start())
-        if match and (start.start() < 2 or not re.fullmatch(pattern(EPOCH), match[1])):
+        if match and (not _fits(EPOCH, match[1]) or line[start.start() - 1 : start.start()] in ("", " ", "[", "(")):
             return match
+    return None
+
+
+def parse(text: str) -> datetime | None:
+    """One time, where there are too few to be worth a query."""
+    from dateutil import parser
+
+    zones = {name: minutes * 60 for name, minutes in ZONES.items()}
+    with suppress(ValueError, OverflowError):
+        return parser.parse(text, default=datetime(NO_YEAR, 1, 1), tzinfos=zones)
     return None
 
 

@@ -12,7 +12,7 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
@@ -23,7 +23,6 @@ from inquest.orchestration.evidence import Attachment
 MAX_BYTES = 4 << 30
 MAX_FILES = 5000
 MAX_ARCHIVE_DEPTH = 4
-MAX_RATIO = 2000
 MAX_LINE = 64 << 20
 MAX_PARSED = 128 << 20
 CHUNK = 1 << 20
@@ -86,24 +85,25 @@ class Unpacker:
         self._scratch, self._gaps = scratch, gaps
         self._files = self._bytes = self._names = 0
 
-    def files(self, attachments: list[Attachment]) -> Iterator[File]:
+    def files(self, attachments: Sequence[Attachment]) -> Iterator[tuple[Attachment, File]]:
         """Each file lasts until the next is asked for."""
+        folders = sum(Path(it.path).is_dir() for it in attachments if it.path)
         try:
             for attachment in attachments:
-                yield from self._attachment(attachment)
+                yield from ((attachment, file) for file in self._attachment(attachment, folders > 1))
         except TooMuchError as error:
             self._gaps.append(str(error))
 
-    def _attachment(self, attachment: Attachment) -> Iterator[File]:
+    def _attachment(self, attachment: Attachment, several: bool) -> Iterator[File]:
         if attachment.path is None:
             text = re.sub(r"(?m)^```[\w-]*[ \t]*$\n?|\A```|```\s*\Z", "", attachment.text or "")
             yield from self._member(attachment.name, io.BytesIO(text.encode(errors="replace")), 0)
         elif (root := Path(attachment.path)).is_dir():
-            yield from self._folder(attachment.name, root)
+            yield from self._folder(attachment.name, root, f"{attachment.name}/" * several)
         else:
             yield from self._open(attachment.name, root, 0)
 
-    def _folder(self, name: str, root: Path) -> Iterator[File]:
+    def _folder(self, name: str, root: Path, prefix: str) -> Iterator[File]:
         paths = []
         for path in root.rglob("*"):
             if not _hidden(str(path.relative_to(root))) and not path.is_dir():
@@ -112,7 +112,7 @@ class Unpacker:
         if not paths:
             self._gaps.append(f"{name} was not read: the folder is empty")
         for path in sorted(paths):
-            yield from self._open(path.relative_to(root).as_posix(), path, 0)
+            yield from self._open(prefix + path.relative_to(root).as_posix(), path, 0)
 
     def _open(self, source: str, path: Path, depth: int) -> Iterator[File]:
         source = re.sub(r"[\x00-\x1f\ud800-\udfff]", "?", source)
