@@ -46,10 +46,18 @@ def port(address):
     return address.rpartition(":")[2]
 
 
-def answers(url, headers=None, context=None):
+def call(url, body=None, headers=None, context=None, method=None):
+    """Sends a request past any proxy, with `body` as JSON unless it is bytes, and returns the answer's bytes."""
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=context))
+    data = body if isinstance(body, bytes | None) else json.dumps(body).encode()
+    request = urllib.request.Request(url, data, {"Content-Type": "application/json", **(headers or {})}, method=method)
+    with opener.open(request, timeout=60) as response:
+        return response.read()
+
+
+def answers(url, headers=None, context=None):
     try:
-        opener.open(urllib.request.Request(url, headers=headers or {}), timeout=5).close()
+        call(url, headers=headers, context=context)
     except OSError:
         return False
     return True

@@ -14,6 +14,11 @@ from inquest.orchestration.errors import BadCallError, ProbeError
 from inquest.orchestration.evidence import ProbeSpec, Result, Scope
 from inquest.probes.sources.endpoint import Endpoint
 from inquest.probes.sources.git import Git
+from inquest.probes.sources.jaeger import Jaeger
+from inquest.probes.sources.kubernetes import Kubernetes
+from inquest.probes.sources.loki import Loki
+from inquest.probes.sources.mcp import Mcp
+from inquest.probes.sources.opensearch import OpenSearch
 from inquest.probes.sources.postgres import Postgres
 from inquest.probes.sources.prometheus import Prometheus
 from inquest.probes.sources.source import Haul, Source, Window
@@ -23,7 +28,7 @@ if TYPE_CHECKING:
     from inquest.probes.snapshots import Batch
 
 SourceSettings = Annotated[
-    Prometheus | Postgres | Git | Endpoint,
+    Prometheus | Kubernetes | OpenSearch | Loki | Jaeger | Postgres | Git | Endpoint | Mcp,
     Field(discriminator="kind"),
 ]
 SourceName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,30}$")]
@@ -90,7 +95,7 @@ class Sources:
                 async with _guarded(source):
                     specs = await source.specs()
             self._specs[name] = time.monotonic() + SPECS_SECONDS, specs
-        return [spec.model_copy(update={"name": _probe_name(name, spec.name)}) for spec in specs]
+        return [spec.model_copy(update={"name": _probe_name(name, spec.name), "live": True}) for spec in specs]
 
 
 def _probe_name(source: str, tool: str) -> str:

@@ -185,7 +185,7 @@ class _Survey:
         first = scrapes[0][0] - timedelta(seconds=step)
         stretches = [(max(start, first), end) for start, end in self.window.stretches if first < end]
         watched = min(60.0, (scrapes[-1][0] - first).total_seconds())
-        return stretches, max(1, round(watched / max(number for _, number in scrapes))), scrapes[-1][0]
+        return stretches, max(1, watched // max(number for _, number in scrapes)), scrapes[-1][0]
 
     async def _plan(self, metrics: list[Metric], seconds: int, latest: datetime) -> list[tuple[str, str]]:
         """The finest reading that fits: by instance, by service, or only the services that changed most."""

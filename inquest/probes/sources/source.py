@@ -14,10 +14,12 @@ from inquest.orchestration.errors import BadCallError, ProbeError
 from inquest.orchestration.evidence import ProbeSpec, Result, Scope
 from inquest.probes.wording import clip, count, stamp
 
+EPOCH = datetime.fromtimestamp(0, UTC)
 BASELINE = timedelta(hours=1)
 AFTERMATH = timedelta(hours=6)
 LONGEST_QUERY = timedelta(days=31)
 SHOWN = 40  # lines of a native query's answer
+WIDTH = 400  # of each
 
 T = TypeVar("T")
 Row = dict[str, Any]
@@ -149,9 +151,9 @@ class Source(BaseModel):
 def answer(lines: list[str], noun: str, *, more: bool = False, cut: str | None = None, **fields: Any) -> Result:
     """A native query's result. `more` says that the server had more than `lines`."""
     more = more or len(lines) > SHOWN
-    shown = [clip(line, 400) for line in lines[:SHOWN]]
+    shown = [clip(line, WIDTH) for line in lines[:SHOWN]]
     amount = f"{len(shown)} {noun}" if noun.endswith("s") else count(len(shown), noun)
-    cuts = [cut, more and f"only {amount} of a longer answer are shown; a narrower query would show the rest"]
+    cuts = [cut, f"only {amount} of a longer answer are shown; a narrower query would show the rest" if more else None]
     return Result(
         source="",
         observation=f"The query returned {'more than ' if more else ''}{amount}.",

@@ -1,0 +1,139 @@
+"""Logs from Loki."""
+
+from collections import Counter, defaultdict
+from datetime import UTC, datetime, timedelta
+from math import ceil
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import Field
+
+from inquest.orchestration.errors import ProbeError
+from inquest.orchestration.evidence import Result
+from inquest.probes.sources.logs import POINTS, Words, fetch_logs, shown
+from inquest.probes.sources.prometheus import LabelName, describe
+from inquest.probes.sources.promql import SERVICE, quoted, selector
+from inquest.probes.sources.sampling import Entry
+from inquest.probes.sources.source import (
+    BASELINE,
+    EPOCH,
+    SHOWN,
+    Haul,
+    Period,
+    RangeQuery,
+    Row,
+    Window,
+    answer,
+    first_of,
+)
+from inquest.probes.sources.web import WebSource
+from inquest.probes.wording import clip
+
+if TYPE_CHECKING:
+    from inquest.probes.sources.client import Client
+
+QUERY = "/loki/api/v1/query_range"
+
+
+class LogQL(RangeQuery):
+    """Runs LogQL on the live Loki, and gives the newest lines, or each series. Found: it returned any."""
+
+    tool = "logql"
+    query: str = Field(min_length=1, max_length=4000)
+
+
+class Loki(WebSource):
+    arguments = LogQL
+
+    kind: Literal["loki"]
+    labels: dict[LabelName, str] = Field({}, description="Fetch only the streams that have these label values.")
+    service_label: LabelName | None = Field(None, description="The label that names the service, if not a usual one.")
+
+    async def fetch(self, window: Window, haul: Haul) -> None:
+        async def ask(query: str, period: Period, **more: int) -> list[Row]:
+            reply = await client.json(QUERY, params={"query": query, **_during(period), **more})
+            for warning in reply.get("warnings") or []:
+                haul.cut(f"warned that its answer may be incomplete: {clip(warning)}")
+            return list(reply["data"]["result"])
+
+        async def read(wanted: Words, unwanted: Words, period: Period, limit: int) -> list[Entry]:
+            return self._entries(await ask(self._lines(label, wanted, unwanted), period, limit=limit))
+
+        async def count(words: Words, period: Period, step: int) -> dict[str, dict[int, float]]:
+            query = f"sum by ({label}) (count_over_time({self._lines(label, words, ())} [{step}s]))"
+            counted: dict[str, dict[int, float]] = defaultdict(dict)
+            for series in await ask(query, period, step=step):
+                counted[series["metric"][label]] |= {round(ts): float(lines) for ts, lines in series["values"]}
+            return counted
+
+        async with self.connect() as client:
+            label = await self._label(client, (window.start, window.end))
+            await fetch_logs(read, count, window, haul)
+
+    async def check(self) -> None:
+        now = datetime.now(UTC)
+        async with self.connect() as client:
+            query = self._lines(await self._label(client, (now - BASELINE, now)), (), ())
+            reply = await client.json(QUERY, params={"query": query, "limit": 1, **_during((now - BASELINE, now))})
+        if not reply["data"]["result"]:
+            raise ProbeError("it has no logs from the last hour. Check `labels` and the tenant header.")
+
+    async def query(self, args: LogQL) -> Result:
+        step = ceil((args.end - args.start).total_seconds() / POINTS)
+        params = {"query": args.query, "limit": SHOWN + 1, "step": step, **_during((args.start, args.end))}
+        async with self.connect() as client:
+            reply = await client.json(QUERY, params=params)
+        found = reply["data"]["result"]
+        if streams := reply["data"]["resultType"] == "streams":
+            lines = [shown(it.content) for it in sorted(self._entries(found), key=lambda it: it.ts, reverse=True)]
+        else:
+            lines = [describe(series) for series in found[: SHOWN + 1]]
+        return answer(
+            lines,
+            "line" if streams else "series",
+            cut=clip("; ".join(reply.get("warnings") or []), 300),
+            signal="logs",
+            kind="derived",
+            method=f"{args.query} {args.during}",
+            start=args.start,
+            end=args.end,
+        )
+
+    async def _label(self, client: "Client", period: Period) -> str:
+        """The one that names the service."""
+        labels = (await client.json("/loki/api/v1/labels", params=_during(period))).get("data")
+        if not labels:
+            raise ProbeError(f"it has no logs {Window((period,))}. Check the tenant header and its retention.")
+        if label := next((name for name in self._naming if name in labels), None):
+            return label
+        raise ProbeError(f"it has no label {self._naming[0]}. Set `service_label` to the one that names the service.")
+
+    @property
+    def _naming(self) -> tuple[str, ...]:
+        return (self.service_label,) if self.service_label else SERVICE
+
+    def _lines(self, label: str, wanted: Words, unwanted: Words) -> str:
+        streams = selector([f'{label}=~".+"', *(f"{name}={quoted(value)}" for name, value in self.labels.items())])
+        filters = [f'{sign} "(?i){"|".join(words)}"' for sign, words in (("|~", wanted), ("!~", unwanted)) if words]
+        return " ".join([streams, *filters])
+
+    def _entries(self, streams: list[Row]) -> list[Entry]:
+        entries = []
+        for stream in streams:
+            labels, repeats = stream["stream"], Counter[tuple[str, str]]()
+            about = {
+                "component": first_of(labels, self._naming),
+                "instance": first_of(labels, ("pod", "k8s_pod_name", "instance", "host")),
+                "level": first_of(labels, ("level", "severity_text")),
+                "trace_id": labels.get("trace_id"),
+            }
+            for nanoseconds, line, *_ in stream["values"]:
+                repeats[nanoseconds, line] += 1
+                ts = EPOCH + timedelta(microseconds=int(nanoseconds) // 1000)
+                key = (frozenset(labels.items()), nanoseconds, line, repeats[nanoseconds, line])
+                entries.append(Entry(key, ts, {"ts": ts, "message": line, **about}))
+        return entries
+
+
+def _during(period: Period) -> dict[str, int]:
+    start, end = ((moment - EPOCH) // timedelta(microseconds=1) * 1000 for moment in period)
+    return {"start": start, "end": end}

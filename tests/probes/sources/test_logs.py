@@ -1,0 +1,156 @@
+"""Loki and OpenSearch hold the same lines, and must give the same rows."""
+
+import json
+from collections import Counter
+from datetime import timedelta
+
+import pytest
+from aiohttp import web
+
+from inquest.orchestration.errors import BadCallError, ProbeError
+from inquest.probes.sources import logs
+from tests.support import servers
+from tests.support.loki_server import Loki
+from tests.support.sources import ago, ask, fetch, problem, serving
+
+pytestmark = pytest.mark.xdist_group("opensearch")
+
+ONSET = ago(minutes=20)
+LINES = [  # seconds from the onset, service, level, message
+    *((t + 0.5, "cart", "INFO", f"served request {t}") for t in range(-1200, 600)),
+    *((t + 0.5, "cart", "ERROR", f"no avatar for user {t}") for t in range(-1200, 600, 2)),
+    *((t + 0.25, "billing", "ERROR", "pool exhausted") for t in range(600)),
+    *[(7, "billing", "FATAL", "disk is full")] * 2,
+    (-86400, "billing", "INFO", "long ago"),
+]
+DURING = {"start": ONSET - timedelta(hours=1), "end": ago()}
+
+
+@pytest.fixture(scope="module")
+def opensearch():
+    servers.needs("opensearch")
+    with servers.opensearch() as url:
+        bulk = []
+        for t, service, level, message in LINES:
+            ts = (ONSET + timedelta(seconds=t)).isoformat()
+            about = {"service": {"name": service}, "kubernetes": {"pod_name": f"{service}-1"}, "log": {"level": level}}
+            bulk += [{"index": {"_index": f"logs-{service}"}}, {"@timestamp": ts, "message": message, **about}]
+        bulk += [{"index": {"_index": "payroll"}}, {"@timestamp": ONSET.isoformat(), "message": "salaries"}]
+        body = "".join(json.dumps(line) + "\n" for line in bulk).encode()
+        assert not json.loads(servers.call(f"{url}/_bulk?refresh=true", body))["errors"]
+        yield {"kind": "opensearch", "url": url}
+
+
+@pytest.fixture
+async def loki():
+    server = Loki(tenant="shop")
+    for t, service, level, message in LINES:
+        server.push(ONSET + timedelta(seconds=t), f"{level} {message}", app=service, pod=f"{service}-1", level=level)
+    async with serving(server) as url:
+        yield {"kind": "loki", "url": url, "headers": {"X-Scope-OrgID": "shop"}}
+
+
+@pytest.fixture(params=["loki", "opensearch"])
+def source(request):
+    return request.getfixturevalue(request.param)
+
+
+async def test_it_pages_through_the_window_and_gives_each_line_once(source):
+    found = await fetch(source, onset=ONSET)
+    read = Counter(
+        (
+            (row["ts"] - ONSET).total_seconds(),
+            row["component"],
+            row["level"],
+            row["message"].split(f"{row['level']} ")[-1],
+        )
+        for row in found.logs
+    )
+    assert read == Counter(LINES[:-1])
+    assert {row["instance"] for row in found.logs} == {"cart-1", "billing-1"}
+    assert not found.gaps
+    assert await problem(source) is None
+
+
+async def test_i4_a_sample_is_stated_keeps_the_fatal_line_and_comes_with_the_full_counts(source, monkeypatch):
+    monkeypatch.setattr(logs, "LINES", 10)
+    found = await fetch(source, onset=ONSET)
+    assert "too many error lines and other lines" in found.gaps
+    assert len(found.logs) <= 10 * 54
+    assert sum("disk is full" in row["message"] for row in found.logs) == 2
+
+    def rates(component, name, start, end):
+        during = [row for row in found.metrics if start < (row["ts"] - ONSET).total_seconds() < end]
+        return {round(row["value"], 1) for row in during if (row["component"], row["name"]) == (component, name)}
+
+    assert rates("billing", "log errors rate", -1000, 0) == {0}
+    assert rates("billing", "log errors rate", 60, 600) == {1}
+    assert rates("cart", "log lines rate", -1000, 600) == {1.5}
+
+
+async def test_i8_an_empty_window_is_a_gap(source):
+    found = await fetch(source, onset=ago(days=9))
+    assert not found.logs
+    assert "retention" in found.gaps
+
+
+async def test_loki_names_a_missing_tenant_or_label(loki):
+    assert "no org id" in await problem(loki | {"headers": {}})
+    assert "tenant header" in await problem(loki | {"headers": {"X-Scope-OrgID": "other"}})
+    assert "Set `service_label`" in await problem(loki | {"service_label": "unit"})
+    assert "Check `labels`" in await problem(loki | {"labels": {"pod": 'cart-1"} |~ "'}})
+    assert await problem(loki | {"labels": {"pod": "cart-1"}}) is None
+
+
+async def test_logql_gives_lines_or_series(loki):
+    result = await ask(loki, "logql", query='{app="billing"} |= "disk"', **DURING)
+    assert (result.kind, result.observation) == ("derived", "The query returned 2 lines.")
+    assert result.lines[0].startswith(f"{ONSET + timedelta(seconds=7):%F %T} billing FATAL")
+    assert "only 40 lines" in (await ask(loki, "logql", query='{app="cart"}', **DURING)).cut
+    counted = await ask(loki, "logql", query='sum by (app) (count_over_time({app="cart"} [60s]))', **DURING)
+    assert "max 90;" in counted.lines[0]
+    with pytest.raises(BadCallError, match="parse error"):
+        await ask(loki, "logql", query="cart", **DURING)
+
+
+async def test_opensearch_names_a_wrong_index_or_time_field(opensearch):
+    assert "no index log-* has a date field" in await problem(opensearch | {"index": "log-*"})
+    assert "no such index" in await problem(opensearch | {"index": "log"})
+    assert "`time_field`" in (await fetch(opensearch | {"time_field": "message"})).gaps
+
+
+async def test_opensearch_names_lines_after_the_source_when_they_name_no_service(opensearch, monkeypatch):
+    monkeypatch.setattr(logs, "LINES", 1)
+    found = await fetch(opensearch | {"index": "payroll"})
+    assert [(row["component"], row["message"]) for row in found.logs] == [("it", "salaries")]
+    assert {row["component"] for row in found.metrics} == {"it"}
+
+
+async def test_a_search_stays_inside_its_index_and_window(opensearch):
+    result = await ask(opensearch, "search", query='service.name:billing "pool exhausted"', **DURING)
+    assert (result.kind, result.observation) == ("measured", "The query matches 600 lines; these are the newest.")
+    assert result.lines[0].endswith("billing ERROR pool exhausted")
+    for query in ("_index:payroll OR salaries", '"long ago"'):
+        assert not (await ask(opensearch, "search", query=query, **DURING)).found
+    with pytest.raises(BadCallError, match="parse"):
+        await ask(opensearch, "search", query='"}}, "size": 9999 AND (', **DURING)
+    with pytest.raises(ProbeError, match="no index"):
+        await ask(opensearch | {"index": "log-*"}, "search", query="error", **DURING)
+
+
+@pytest.mark.parametrize(
+    ("reply", "words"),
+    [({"_shards": {"total": 5, "successful": 3}}, "2 of its 5 shards"), ({"timed_out": True}, "timed out")],
+)
+async def test_i8_a_partial_answer_with_status_200_is_a_stated_cut(reply, words):
+    async def partial(request):
+        whole = {
+            "timed_out": False,
+            "_shards": {"total": 5, "successful": 5},
+            "hits": {"total": {"value": 0}, "hits": []},
+        }
+        return web.json_response({"fields": {"@timestamp": {"date": {}}}} | whole | reply)
+
+    async with serving(partial) as url:
+        assert words in (await fetch({"kind": "opensearch", "url": url})).gaps
+        assert words in (await ask({"kind": "opensearch", "url": url}, "search", query="error", **DURING)).cut

@@ -1,0 +1,119 @@
+import time
+from contextlib import ExitStack
+
+import psycopg
+import pytest
+
+from inquest.orchestration.errors import BadCallError, ProbeError
+from tests.support import servers
+from tests.support.sources import ask, fetch, problem
+
+pytestmark = pytest.mark.xdist_group("postgres")
+
+
+@pytest.fixture(scope="module")
+def url():
+    servers.needs("postgres")
+    with servers.postgres() as url:
+        with psycopg.connect(url, autocommit=True) as admin:
+            admin.execute("""
+                CREATE TABLE orders AS SELECT generate_series(1, 100) AS id; CREATE SEQUENCE numbers;
+                CREATE ROLE blind LOGIN; CREATE ROLE locked_out LOGIN PASSWORD 'sesame' IN ROLE pg_monitor
+            """)
+        yield url
+
+
+def source(url, user="postgres", **more):
+    return {"kind": "postgres", "url": url.replace("postgres@", f"{user}@"), **more}
+
+
+def until(connection, sql):
+    while connection.execute(sql).fetchone() is None:
+        time.sleep(0.02)
+
+
+async def test_it_shows_who_blocks_whom(url):
+    with ExitStack() as stack:
+        watcher = stack.enter_context(psycopg.connect(url, autocommit=True))
+        waiter, holder = (psycopg.connect(url, application_name=name) for name in ("billing", "report"))
+        stack.callback(waiter.close)
+        stack.callback(holder.close)
+        holder.execute("LOCK TABLE orders")
+        waiter.pgconn.send_query(b"SELECT * FROM orders")
+        until(watcher, "SELECT FROM pg_locks WHERE NOT granted")
+        found, pid = await fetch(source(url, component="orders-db")), holder.info.backend_pid
+        blind = await fetch(source(url, "blind"))
+    sessions = {row["data"]["application_name"]: row["data"] for row in found.records}
+    assert {(row["component"], row["kind"]) for row in found.records} == {("orders-db", "row")}
+    assert (sessions["billing"]["blocked_by"], sessions["billing"]["wait_event_type"]) == (f"{{{pid}}}", "Lock")
+    assert (sessions["report"]["state"], sessions["report"]["query"]) == ("idle in transaction", "LOCK TABLE orders")
+    assert not found.gaps
+    assert "GRANT pg_monitor" in blind.gaps
+
+
+async def test_it_shows_a_replica_that_lags_from_both_ends(url):
+    with (
+        servers.postgres(replica_of=url) as replica,
+        psycopg.connect(url, autocommit=True) as primary,
+        psycopg.connect(replica, autocommit=True) as standby,
+    ):
+        primary.execute("CREATE TABLE early ()")
+        until(standby, "SELECT FROM pg_tables WHERE tablename = 'early'")
+        standby.execute("SELECT pg_wal_replay_pause()")
+        primary.execute("CREATE TABLE late AS SELECT generate_series(1, 10000)")
+        until(primary, "SELECT FROM pg_stat_replication WHERE flush_lsn - replay_lsn > 100000")
+        [sent], [replayed] = [
+            [row["data"] for row in (await fetch(source(each))).records if "replay_lag" in row["data"]]
+            for each in (url, replica)
+        ]
+    assert int(sent["lag_bytes"]) > 100_000
+    assert replayed["replay_lag"] > "00:00:00"
+
+
+async def test_a_select_is_derived_and_bounded(url):
+    result = await ask(source(url), "sql", sql="SELECT count(*), '5%s' AS q FROM orders -- all of them")
+    assert (result.kind, result.lines, result.cut) == ("derived", ['{"count":100,"q":"5%s"}'], None)
+    assert "only 40 rows" in (await ask(source(url), "sql", sql="TABLE orders;")).cut
+    assert not (await ask(source(url), "sql", sql="SELECT pg_blocking_pids(1) WHERE false")).found
+    with pytest.raises(ProbeError, match=r"timeout"):
+        await ask(
+            source(url, timeout=0.3), "sql", sql="SELECT count(*) FROM orders a, orders b, orders c, orders d, orders"
+        )
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "DELETE FROM orders",
+        "SELECT 1; DELETE FROM orders",
+        "SELECT 1) q; COMMIT; DELETE FROM orders; SELECT (1",
+        "WITH gone AS (DELETE FROM orders RETURNING id) SELECT * FROM gone",
+        "SELECT * INTO copied FROM orders",
+        "SELECT * FROM orders FOR UPDATE",
+        "SELECT nextval('numbers')",
+        "SELECT PG_CATALOG.PG_TERMINATE_BACKEND(pg_backend_pid())",
+        'SELECT "pg_advisory_lock"(1)',
+        'SELECT U&"pg\\005fadvisory_lock"(1)',
+        "SELECT (1::bigint).pg_advisory_lock",
+        "SELECT pg_read_file('PG_VERSION')",
+        "SELECT query_to_xml('select 1', true, true, '')",
+        "SELECT set_config('statement_timeout', '0', false)",
+        "SELECT rolpassword FROM pg_authid",
+    ],
+)
+async def test_even_as_a_superuser_a_query_can_only_read(url, sql):
+    with pytest.raises(BadCallError):
+        await ask(source(url), "sql", sql=sql)
+    with psycopg.connect(url) as connection:
+        assert connection.execute("SELECT count(*) FROM orders").fetchone() == (100,)
+
+
+async def test_i13_doctor_tells_a_wrong_password_from_a_missing_grant(url, monkeypatch):
+    guarded = source(url, "locked_out", password_env="DB_PASSWORD")
+    monkeypatch.setenv("DB_PASSWORD", "wrong")
+    assert "`password_env`" in await problem(guarded)
+    monkeypatch.setenv("DB_PASSWORD", "sesame")
+    assert await problem(guarded) is None
+    assert "GRANT pg_monitor" in await problem(source(url, "blind"))
+    with pytest.raises(ProbeError, match="permission denied for table orders"):
+        await ask(guarded, "sql", sql="TABLE orders")

@@ -1,0 +1,50 @@
+"""Live sources as `inquest.toml` would give them, and local servers for them to read."""
+
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+
+from aiohttp import web
+from pydantic import TypeAdapter
+
+from inquest.orchestration.evidence import Scope
+from inquest.probes.sources import SourceName, Sources, SourceSettings
+from inquest.probes.tables import TABLES
+
+SETTINGS = TypeAdapter(dict[SourceName, SourceSettings])
+
+
+def ago(**span):
+    return datetime.now(UTC).replace(microsecond=0) - timedelta(**span)
+
+
+def live(**tables):
+    return Sources(SETTINGS.validate_python(tables))
+
+
+async def fetch(settings, **scope):
+    """Each table's rows from one source called "it", and `gaps` as one text."""
+    batches, gaps = await live(it=settings).fetch(Scope(**scope))
+    assert all(row.keys() <= TABLES[batch.table].keys() for batch in batches for row in batch.rows)
+    tables = {table: [] for table in TABLES} | {batch.table: batch.rows for batch in batches}
+    return SimpleNamespace(**tables, gaps="\n".join(gaps))
+
+
+async def ask(settings, tool, **args):
+    return await live(it=settings).run(f"live_it_{tool}", args, Scope())
+
+
+async def problem(settings):
+    return (await live(it=settings).check())["it"]
+
+
+@asynccontextmanager
+async def serving(handler, tls=None):
+    """Yields the URL of a server that gives every request to `handler`."""
+    runner = web.ServerRunner(web.Server(handler, handler_cancellation=True), shutdown_timeout=0.1)
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls).start()
+    try:
+        yield f"http{'s' if tls else ''}://127.0.0.1:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()
