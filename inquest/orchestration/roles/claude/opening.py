@@ -17,7 +17,7 @@ ANY_PROBE = "probe"  # the one tool of a small window
 
 def opening(context: Context, window: int) -> Json:
     versions = [[_tool(spec) for spec in context.probes]]
-    versions += ([_one_tool(context.probes, width)] for width in (300, 150, 90, 60, 30, 0))
+    versions += ([_one_tool(context.probes, width)] for width in (500, 150, 90, 60, 45, 30, 0))
     return {
         "system": [{"type": "text", "text": prompt(context.role), "cache_control": {"type": "ephemeral"}}],
         "tools": first_to_fit(versions, TOOLS * window),
@@ -44,7 +44,7 @@ def _tool(spec: ProbeSpec) -> Json:
 
 def _one_tool(specs: list[ProbeSpec], width: int) -> Json:
     lines = [
-        f"{spec.name}({', '.join(spec.parameters.get('properties', {}))}) {clip(spec.description, width)}".strip()
+        f"{spec.name}({', '.join(spec.parameters.get('properties', {}))}) {_gist(spec, width)}".strip()
         for spec in specs
     ]
     properties = {"name": {"type": "string"}, "args": {"type": "object"}, "check": _check()}
@@ -53,6 +53,11 @@ def _one_tool(specs: list[ProbeSpec], width: int) -> Json:
         "description": "\n".join(["Runs one of these probes.", *lines]),
         "input_schema": {"type": "object", "properties": properties, "required": ["name"]},
     }
+
+
+def _gist(spec: ProbeSpec, width: int) -> str:
+    """What counts as found decides a check, so it is cut apart from the rest."""
+    return " Found: ".join(clip(part, width) for part in spec.description.split(" Found: ", 1)) if width else ""
 
 
 def _check() -> Json:

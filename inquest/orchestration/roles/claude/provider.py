@@ -1,7 +1,6 @@
 """Gets one whole answer out of the provider, or gives up in bounded time with the reason."""
 
 import asyncio
-import itertools
 import random
 import re
 from contextlib import suppress
@@ -51,9 +50,6 @@ class Failure:
     retry_after: float = 0
     raises: type[UnavailableError] = UnavailableError
 
-    def error(self) -> UnavailableError:
-        return self.raises(f"The model's provider {self.what}. {self.remedy}")
-
 
 class Provider:
     def __init__(self, settings: ModelSettings) -> None:
@@ -62,7 +58,8 @@ class Provider:
         self._slots = asyncio.Semaphore(settings.concurrency)
         self._asking = asyncio.Lock()
         self._window = settings.window
-        self._outage: tuple[Failure, float] | None = None
+        self._stalls = 0
+        self._outage, self._resting_until = "", 0.0
 
     async def close(self) -> None:
         await self._client.close()
@@ -80,26 +77,31 @@ class Provider:
 
     async def send(self, request: dict[str, Any], *, retry: bool = True) -> tuple[Message, float]:
         """The answer, and the seconds that its one good attempt took."""
-        deadline = None
-        for attempt in itertools.count():
+        patience = self._settings.patience
+        deadline, backoff = None, patience / 60
+        while True:
             async with self._slots:
-                if self._outage and monotonic() < self._outage[1]:
-                    raise self._outage[0].error()
+                if monotonic() < self._resting_until:
+                    raise UnavailableError(self._outage)
                 began = monotonic()
                 answer = await self._attempt(request)
             if not isinstance(answer, Failure):
+                self._stalls = 0
                 return answer, monotonic() - began
-            if not (retry and answer.passing):
-                break
-            deadline = deadline or monotonic() + self._settings.patience
-            backoff = min(2.0**attempt, 16) * random.uniform(0.5, 1) * self._settings.patience / 60
-            pause = max(answer.retry_after, backoff)
-            if monotonic() + pause > deadline:
-                self._outage = answer, monotonic() + REST
-                break
+            deadline = deadline or monotonic() + patience
+            pause = max(answer.retry_after, backoff * random.uniform(0.5, 1))
+            if not (retry and answer.passing) or monotonic() + pause > deadline:
+                raise self._give_up(answer)
+            backoff = min(2 * backoff, patience / 4)
             await asyncio.sleep(pause)
-        assert isinstance(answer, Failure)
-        raise answer.error()
+
+    def _give_up(self, failure: Failure) -> UnavailableError:
+        """After waiting in vain, or a second stall in a row, the next roles are spared the wait."""
+        reason = f"The model's provider {failure.what}. {failure.remedy}"
+        self._stalls += failure.raises is StalledError
+        if failure.passing or (failure.raises is StalledError and self._stalls > 1):
+            self._outage, self._resting_until = reason, monotonic() + REST
+        return failure.raises(reason)
 
     async def _attempt(self, request: dict[str, Any]) -> Message | Failure:
         try:
@@ -109,7 +111,7 @@ class Provider:
             ):
                 message = await stream.get_final_message()
         except (APITimeoutError, TimeoutError):
-            return Failure("stalled", "Try again later, or raise model.patience.", True, raises=StalledError)
+            return Failure("stalled", "Try again later, or raise model.patience.", False, raises=StalledError)
         except APIConnectionError:
             remedy = "Check the network and ANTHROPIC_BASE_URL."
             return Failure(f"at {self._client.base_url.host} can't be reached, or hung up", remedy, True)

@@ -15,6 +15,7 @@ from inquest.orchestration.evidence import Item
 from inquest.orchestration.packet import Branch, Hypothesis, Incident
 
 T = TypeVar("T")
+OUTCOMES = {True: "survived", False: "failed"}
 
 
 def clip(text: str, width: int) -> str:
@@ -60,7 +61,7 @@ class Page:
             "Proposed fix": self._lines([brief.fix or ""]),
             "Ruled out": self._lines(brief.ruled_out),
             "Gaps and doubts": self._lines(brief.gaps),
-            "Proposed next probes": self._lines(brief.next_probes),
+            "Proposed next steps": self._lines(brief.next_probes),
             "Probes on offer": data(*(clip(it, max(self.line // 2, it.find(":"))) for it in brief.probes)),
             "The Interrogator's feedback, oldest first": self._some(critiques, self._critique),
             "Assignment": self._lines([f"{it.domain}: {it.statement}" for it in [brief.assignment] if it]),
@@ -116,13 +117,25 @@ class Page:
         return _join(*map(self._item, items[: self.entries]), self._index(rest))
 
     def _item(self, item: Item) -> str:
+        """A probe's method is its call: the query behind it is long, and code can run it again."""
         found = ", found something" if item.found else ", found nothing"
-        excerpt = item.excerpt if len(item.excerpt) <= self.excerpt else item.excerpt[: self.excerpt] + "…"
+        method = f"{item.probe}({', '.join(f'{name}={value!r}' for name, value in item.args.items())})"
         span = f"; {_stamp(item.start)} to {_stamp(item.end)}" if item.start and item.end and self.line > 200 else ""
-        origin = f"source: {clip(item.source, self.line // 3)}; signal: {item.signal}{span}; method: {item.method}"
-        observation = clip(item.observation, max(self.line, 160))
-        body = data(observation, excerpt if self.excerpt else "", f"({clip(origin, self.line)})")
-        return f"### {item.id} ({item.kind}{found if item.probe else ''})\n{body}"
+        source = f"source: {clip(item.source, self.line // 3)}; signal: {item.signal}"
+        origin = clip(f"{source}; method: {method if item.probe else item.method}{span}", self.line)
+        lines = self._excerpt(item.excerpt)
+        return _join(
+            f"### {item.id} ({item.kind}{found if item.probe else ''})",
+            data(clip(item.observation, max(self.line, 160)), *lines, f"({origin})"),
+            "(more lines not shown)" * (len(lines) < len(item.excerpt.splitlines())),
+        )
+
+    def _excerpt(self, excerpt: str) -> list[str]:
+        """Whole lines where it can, since half of a figure misleads."""
+        if len(excerpt) <= self.excerpt:
+            return excerpt.splitlines()
+        *whole, _ = (excerpt[: self.excerpt] + "…").splitlines()
+        return whole or [clip(excerpt, self.excerpt)]
 
     def _index(self, lines: Sequence[str]) -> str:
         """The newest in words, and every other by its number."""
@@ -132,7 +145,7 @@ class Page:
     def _hypothesis(self, it: Hypothesis) -> str:
         lines = [
             *(f"{claim.stance}: {self._claim(claim)}" for claim in it.claims[: self.entries]),
-            *(f"{'survived' if c.survived else 'failed'} the check {c.evidence}: {c.refuted_if}" for c in it.checks),
+            *(f"check {c.evidence} (refuted if {c.refuted_if}): {OUTCOMES[c.survived]}" for c in it.checks),
             *([f"experiment: {it.reproduction}"] if it.reproduction else []),
             *(f"flagged figure: {flag}" for flag in it.flags),
             *([f"confidence is capped: {it.ceiling}"] if it.ceiling else []),

@@ -35,7 +35,7 @@ async def test_a_passing_fault_is_waited_out_and_the_wait_is_not_work(server, co
 @pytest.mark.parametrize(("fault", "reason"), PASSING.items())
 async def test_a_lasting_fault_ends_in_its_reason_and_the_next_call_fails_at_once(server, connect, fault, reason):
     server.fail(fault)
-    claude = connect(patience=0.4)
+    claude = connect(patience=1)
     with pytest.raises(UnavailableError) as first:
         await claude.step(CONTEXT)
     asked = len(server.requests)
@@ -43,7 +43,7 @@ async def test_a_lasting_fault_ends_in_its_reason_and_the_next_call_fails_at_onc
         await claude.step(CONTEXT)
     assert len(server.requests) == asked > 0
     assert str(first.value) == str(second.value)
-    assert reason in str(first.value) or "stalled" in str(first.value)  # on a busy machine, 0.4 s is a stall
+    assert reason in str(first.value)
 
 
 async def test_the_provider_is_tried_again_after_a_rest(server, connect, monkeypatch):
@@ -64,10 +64,14 @@ async def test_retry_after_is_obeyed(server, connect):
 
 
 @pytest.mark.parametrize("fault", ["stall", "trickle"])
-async def test_an_answer_that_never_ends_is_a_stall(server, connect, fault):
+async def test_an_answer_that_never_ends_is_a_stall_and_two_are_an_outage(server, connect, fault):
     server.fail(fault)
-    with pytest.raises(StalledError, match="stalled"):
-        await connect(patience=0.1).step(CONTEXT)
+    claude, raised = connect(patience=0.1), []
+    for _ in range(3):
+        with pytest.raises(UnavailableError, match="stalled") as failure:
+            await claude.step(CONTEXT)
+        raised.append(failure.type)
+    assert raised == [StalledError, StalledError, UnavailableError]
 
 
 @pytest.mark.parametrize(
