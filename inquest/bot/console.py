@@ -6,10 +6,12 @@ import io
 import os
 import re
 import sys
+from pathlib import Path
 from typing import IO
 
 from rich.console import Console, Group, RenderableType
 from rich.segment import Segment, Segments
+from rich.text import Text
 
 from inquest.bot.report.to_terminal import text
 
@@ -17,6 +19,10 @@ STAND_INS = dict(zip("▁▂▃▄▅▆▇█│·…→×–—’‘“”µ"
 
 
 class Screen(Console):
+    def tell(self, line: Text) -> None:
+        """Wrapped for a person, and left whole for a log."""
+        self.print(line, soft_wrap=not self.is_terminal)
+
     def on_broken_pipe(self) -> None:
         """The reader has what it wanted, and the work goes on."""
         self.quiet = True
@@ -25,6 +31,9 @@ class Screen(Console):
 
 def prepare_streams() -> None:
     codecs.register_error("stand-in", _stand_in)
+    for name, mode in {"stdin": "r", "stdout": "w", "stderr": "w"}.items():
+        if getattr(sys, name) is None:  # closed by whoever started us
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115 - open until the process ends
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="stand-in")
@@ -38,9 +47,9 @@ def display(*parts: RenderableType) -> None:
     screen.print(Segments([Segment(re.sub(" +\n", "\n", rendered.get()))]), end="", crop=False)
 
 
-def say(line: str, style: str = "") -> None:
-    """All else goes to standard error, unwrapped."""
-    Screen(stderr=True).print(text(line, style), soft_wrap=True)
+def say(line: str) -> None:
+    """All else goes to standard error."""
+    Screen(stderr=True).tell(text(line))
 
 
 def emit(document: str) -> None:
@@ -48,10 +57,8 @@ def emit(document: str) -> None:
     try:
         sys.stdout.buffer.write(document.removesuffix("\n").encode(errors="replace") + b"\n")
         sys.stdout.flush()
-    except OSError as error:
+    except OSError:
         _discard(sys.stdout)
-        if isinstance(error, BrokenPipeError):
-            raise SystemExit from None
         raise
 
 

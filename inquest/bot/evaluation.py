@@ -10,7 +10,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from inquest.bot.commands.investigate import attach, conclude
+from inquest.bot.arguments import attach
+from inquest.bot.commands.investigate import conclude
 from inquest.bot.settings import Settings
 from inquest.bot.terminal import Terminal
 from inquest.orchestration.errors import InquestError

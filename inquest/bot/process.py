@@ -27,6 +27,8 @@ def run(function: str, arguments: dict[str, Any]) -> int:
     except InquestError as error:
         say(f"inquest: {error}")
         return 2
+    except BrokenPipeError:  # the reader has all that it wanted
+        return 0
     except OSError as error:
         what = f"{error.filename}: " if error.filename else ""
         say(f"inquest: {what}{error.strerror or error}. Check the path, its permissions and the disk's free space.")

@@ -23,8 +23,9 @@ from inquest.orchestration.state import Event, Post, Prompt, State
 
 FRAME = 0.1  # seconds
 HINTS = {
-    "fork": 'Answer yes, no, or in your own words ("skip infra", "why?"). Silence means serial.',
-    "experiment": "Answer yes or no. Silence means no.",
+    "fork": 'Answer yes, no, or in your own words ("skip infra", "why?"). '
+    "Without an answer in {}, one investigator goes on alone.",
+    "experiment": "Answer yes or no. Without an answer in {}, it does not run.",
 }
 
 
@@ -32,7 +33,7 @@ class Terminal:
     def __init__(self, replies: Iterable[str] = (), *, quiet: bool = False) -> None:
         self._replies = deque(replies)
         self._screen = Screen(stderr=True, quiet=quiet)
-        self._keyboard = not quiet and all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
+        self._keyboard = not quiet and sys.stdin.isatty() and sys.stderr.isatty()
         self._state: State | None = None
         self._failure: str | None = None
         self._shown: set[str] = set()
@@ -77,13 +78,13 @@ class Terminal:
             if post.key not in self._shown:
                 self._shown.add(post.key)
                 for line in _lines(state, post):
-                    self._screen.print(line, soft_wrap=not self._screen.is_terminal)
+                    self._screen.tell(line)
             if not state.origin.channel:  # a thread in Slack is still owed its posts
                 await parts.store.outbox.sent(post)
         working = state.status == "active" and not state.prompt
         if working and state.activity != self._activity and not self._screen.is_interactive:
             self._activity = state.activity
-            self._screen.print(text(f"{state.activity}…"), soft_wrap=True)
+            self._screen.tell(text(f"{state.activity}…"))
 
     async def _answer(self, prompt: Prompt) -> Event:
         if self._replies:
@@ -133,9 +134,8 @@ def _lines(state: State, post: Post) -> list[Text]:
             return [Text("First look, provisional: ", "bold") + text(post.text), *claims]
         case "round" if post.round:
             round = state.rounds[post.round - 1]
-            notes = [f"Changed: {it}" for it in round.changes] + [
-                f"Challenged: {c.objection}" for c in round.challenges
-            ]
+            notes = [f"Changed: {'; '.join(round.changes)}"] * bool(round.changes)
+            notes += [f"Challenged: {challenge.objection}" for challenge in round.challenges]
             title = Text(f"Round {post.round}: ", "bold") + text(describe_round(round))
             return [title, *(Text("  - ") + text(note, most=300) for note in notes)]
         case "report":
@@ -146,7 +146,7 @@ def _lines(state: State, post: Post) -> list[Text]:
 
 
 def _question(state: State, prompt: Prompt) -> Panel:
-    left = f"You have {duration(max(0, (prompt.deadline - datetime.now(UTC)).total_seconds()))}."
+    left = duration((prompt.deadline - datetime.now(UTC)).total_seconds())
     parts: list[RenderableType] = []
     if prompt.kind == "experiment":
         parts = [text("Run this experiment?", "bold"), text(state.branches[-1].assignment)]
@@ -160,5 +160,5 @@ def _question(state: State, prompt: Prompt) -> Panel:
             columns([(text(lead.domain, "cyan"), text(lead.statement, most=300)) for lead in prompt.plan]),
             text(f"Fork score {state.fork.score if state.fork else 0} of 10. {cost}", "dim"),
         ]
-    hint = text(f"{HINTS[prompt.kind]} {left}", "dim")
+    hint = text(HINTS[prompt.kind].format(left), "dim")
     return Panel(Group(*parts, hint), title="Checkpoint", title_align="left", border_style="yellow")

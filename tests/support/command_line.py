@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pytest
 
 from inquest.bot.cli import main
+from tests.support.anthropic_server import AnthropicServer
 
 COMMAND = [sys.executable, "-c", "from inquest.bot.cli import main; raise SystemExit(main())"]
 ONSET = datetime(2025, 3, 1, 14, 0, tzinfo=UTC)
@@ -49,6 +50,14 @@ def inquest(capsys, monkeypatch, tmp_path):
         return Ran(main([str(argument) for argument in arguments]), *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def model(monkeypatch):
+    with AnthropicServer() as server:
+        for name, value in server.env.items():
+            monkeypatch.setenv(name, value)
+        yield server
 
 
 def write_incident(folder, culprit="payment"):

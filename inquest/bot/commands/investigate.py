@@ -1,34 +1,33 @@
 """Commands that put the engine to work."""
 
 import asyncio
-import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Awaitable
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from inquest import examples
+from inquest.bot.arguments import attach, build_request, typed
 from inquest.bot.commands.records import publish
 from inquest.bot.console import say, username
 from inquest.bot.settings import Settings
 from inquest.bot.terminal import Terminal
 from inquest.bot.wiring import Parts, assemble
-from inquest.orchestration.errors import InquestError
-from inquest.orchestration.evidence import Attachment
-from inquest.orchestration.packet import Workflow
+from inquest.orchestration.errors import InquestError, LeaseError
 from inquest.orchestration.state import Origin, Request, State
-from inquest.orchestration.when import parse_since
+
+DEMO = "inquest demo"  # its fingerprint
 
 
-async def investigate(
+def investigate(
     settings: Settings, text: str, evidence: list[str], since: str | None, reply: list[str], no_model: bool, json: bool
-) -> None:
-    request = _request("conductor", text, evidence, since)
-    publish(await conclude(settings, request, Terminal(map(_typed, reply)), no_model), json)
+) -> Awaitable[None]:
+    request = build_request("conductor", text, evidence, since)
+    return _report(settings, request, Terminal(map(typed, reply)), no_model, json)
 
 
-async def troubleshoot(
+def troubleshoot(
     settings: Settings,
     text: str,
     evidence: list[str],
@@ -36,20 +35,24 @@ async def troubleshoot(
     rounds: int | None,
     no_model: bool,
     json: bool,
-) -> None:
-    request = _request("str", text, evidence, since).model_copy(update={"rounds": rounds})
-    publish(await conclude(settings, request, Terminal(), no_model), json)
+) -> Awaitable[None]:
+    return _report(settings, build_request("str", text, evidence, since, rounds), Terminal(), no_model, json)
 
 
 async def demo(settings: Settings) -> None:
     """It costs nothing and reads no live source. It replaces the demo before it, which it would otherwise recall."""
-    request = Request(workflow="conductor", text=examples.description(), attachments=attach([str(examples.EVIDENCE)]))
+    request = Request(
+        workflow="conductor",
+        text=examples.description(),
+        attachments=attach([str(examples.EVIDENCE)]),
+        origin=Origin(user=username(), alert=DEMO, private=True),
+    )
     terminal = Terminal([] if sys.stdin.isatty() and sys.stdout.isatty() else ["yes"])
     async with assemble(settings.offline(), terminal, no_model=True) as parts:
-        for earlier in await parts.store.find.recent():
-            if earlier.description == request.text.strip() and earlier.status != "active":
+        if earlier := await parts.store.find.of_alert("", DEMO, datetime.fromtimestamp(0, UTC)):
+            with suppress(LeaseError):
                 await parts.purge(earlier.id)
-        say(f"A recorded incident. The report from the person on call: {request.text}")
+        say(f"A recorded incident. The person on call says: {request.text}")
         state = await _start(parts, terminal, request)
     publish(state, json=False)
 
@@ -76,17 +79,8 @@ async def conclude(settings: Settings, request: Request, terminal: Terminal, no_
         return await _start(parts, terminal, request)
 
 
-def attach(paths: Sequence[str]) -> list[Attachment]:
-    """Named by their last part, or as they were typed where two would share a name."""
-    places = {Path(os.path.abspath(path)): path for path in paths}  # noqa: PTH100 - a link keeps its own name
-    names = [place.name for place in places]
-    for path in places.values():
-        if not os.path.exists(path):  # noqa: PTH110 - Path("") is the working directory
-            raise InquestError(f"There is no file or folder {path!r}. Check the path after --evidence.")
-    return [
-        Attachment(name=_typed(place.name if names.count(place.name) == 1 else path), path=str(place))
-        for place, path in places.items()
-    ]
+async def _report(settings: Settings, request: Request, terminal: Terminal, no_model: bool, json: bool) -> None:
+    publish(await conclude(settings, request, terminal, no_model), json)
 
 
 async def _start(parts: Parts, terminal: Terminal, request: Request) -> State:
@@ -106,29 +100,3 @@ async def _follow(parts: Parts, terminal: Terminal, id: str) -> State:
     except asyncio.CancelledError:
         say(f"Interrupted. Go on with `inquest resume {id}`.")
         raise
-
-
-def _request(workflow: Workflow, text: str, evidence: list[str], since: str | None) -> Request:
-    zone = _zone()
-    return Request(
-        workflow=workflow,
-        text=_typed(text),
-        attachments=attach(evidence),
-        since=None if since is None else parse_since(since, datetime.now(UTC), zone),
-        zone=zone,
-        origin=Origin(user=username()),
-    )
-
-
-def _typed(argument: str) -> str:
-    """An argument may hold bytes that are not text in this locale."""
-    return argument.encode(errors="surrogateescape").decode(errors="replace")
-
-
-def _zone() -> str:
-    from tzlocal import get_localzone_name
-
-    try:
-        return ZoneInfo(get_localzone_name()).key
-    except (LookupError, ValueError, TypeError, OSError):  # the report states the zone that was used
-        return "UTC"

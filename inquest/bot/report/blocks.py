@@ -42,6 +42,7 @@ class Exhibit:
     id: str
     observation: str
     origin: str
+    method: str
     excerpt: str
     link: str | None
 

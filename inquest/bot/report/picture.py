@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import threading
 import warnings
 from datetime import UTC, datetime
@@ -10,7 +11,7 @@ from statistics import fmean
 from inquest.bot.report.blocks import Plot
 from inquest.bot.report.screen import causes
 from inquest.bot.report.text import one_line
-from inquest.orchestration.evidence import Chart, Finding
+from inquest.orchestration.evidence import Chart, Finding, Item
 from inquest.orchestration.state import State
 
 BARS = "▁▂▃▄▅▆▇█"
@@ -42,24 +43,26 @@ def plot(state: State) -> Plot | None:
         if part
     ]
     bars = "│".join("".join(BARS[round(7 * (v - low) / (high - low or 1))] for v in part) for part in means)
-    legend = f"{series.points[0][0]:%H:%M} to {series.points[-1][0]:%H:%M} UTC, from {_figure(low)} to {_figure(high)}"
+    legend = (
+        f"{series.points[0][0]:%H:%M} to {series.points[-1][0]:%H:%M} UTC, between {_figure(low)} and {_figure(high)}"
+    )
     return Plot(series.title, bars, legend + ("; the upright line is the onset" if len(means) > 1 else ""))
 
 
 def _series(state: State) -> Chart | None:
-    """Of the leading hypothesis's charts, the first that names its component, or else the first."""
-    charts = []
+    """A chart that shows the suspect in trouble, if possible from its hypothesis's own evidence."""
     for hypothesis in causes(state)[:1]:
-        for item in filter(None, map(state.item, hypothesis.supporting)):
-            points = (
-                sorted((t.astimezone(UTC), v) for t, v in item.chart.points if math.isfinite(v)) if item.chart else []
-            )
-            if item.chart and len(points) > 1:
-                found = Chart(
-                    title=f"{one_line(item.chart.title, 80)} [{item.id}]", points=points, baseline=item.chart.baseline
-                )
-                charts.append((hypothesis.component not in item.chart.title, found))
-    return min(charts, key=lambda pair: pair[0])[1] if charts else None
+        items = [*filter(None, map(state.item, hypothesis.supporting)), *state.evidence]
+        for item in items:
+            if item.chart and len(item.chart.points) > 1 and _is_about(item, item.chart, hypothesis.component):
+                points = sorted((time.astimezone(UTC), value) for time, value in item.chart.points)
+                title = f"{one_line(item.chart.title, 80)} [{item.id}]"
+                return Chart(title=title, points=points, baseline=item.chart.baseline)
+    return None
+
+
+def _is_about(item: Item, chart: Chart, component: str) -> bool:
+    return item.found and re.search(rf"(?<![\w-]){re.escape(component)}(?![\w-])", chart.title) is not None
 
 
 def _changes(state: State, series: Chart) -> list[tuple[datetime, Finding]]:
@@ -78,11 +81,12 @@ def _draw(series: Chart, onset: datetime | None, changes: list[tuple[datetime, F
     import numpy as np
     from matplotlib import dates
     from matplotlib.figure import Figure
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
 
     def place(time: datetime) -> float:
         return float(dates.date2num(time))  # type: ignore[no-untyped-call]
 
-    figure = Figure(figsize=(8, 3.4), dpi=150, layout="constrained")
+    figure = Figure(figsize=(8, 3.6), dpi=150, layout=ConstrainedLayoutEngine(w_pad=0.15, h_pad=0.1))
     axes = figure.subplots()
     times, values = np.array([(place(time), value) for time, value in series.points]).T
     axes.plot(times, values, color=INK, linewidth=1.6, marker="o" if len(values) < 40 else "", markersize=3)
@@ -93,7 +97,7 @@ def _draw(series: Chart, onset: datetime | None, changes: list[tuple[datetime, F
     if onset:
         axes.axvline(place(onset), color=RED, linewidth=1.2, label=f"onset {onset.astimezone(UTC):%H:%M:%S}")
     for (at, finding), style in zip(changes, (":", "-.", "--"), strict=False):
-        axes.axvline(place(at), color=AMBER, linestyle=style, linewidth=1.4, label=one_line(finding.text, 60))
+        axes.axvline(place(at), color=AMBER, linestyle=style, linewidth=1.4, label=one_line(finding.text, 100))
     locator = dates.AutoDateLocator(tz=UTC)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=UTC, show_offset=False))  # type: ignore[no-untyped-call]
@@ -102,7 +106,9 @@ def _draw(series: Chart, onset: datetime | None, changes: list[tuple[datetime, F
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", alpha=0.25)
     if axes.get_legend_handles_labels()[0]:
-        for label in figure.legend(loc="outside lower left", ncols=2, frameon=False, fontsize=8.5).get_texts():
+        for label in figure.legend(
+            loc="outside lower left", ncols=1 if changes else 2, frameon=False, fontsize=8.5
+        ).get_texts():
             label.set_parse_math(False)
     png = io.BytesIO()
     figure.savefig(png, format="png")

@@ -1,12 +1,13 @@
 """What follows the first screen: the seven parts of a report, and the postmortem built around them."""
 
+import re
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from inquest.bot.report.blocks import Bullets, Exhibit, Line, Section, Table, section
 from inquest.bot.report.picture import plot
 from inquest.bot.report.screen import REPRODUCTION, causes, gaps, named
-from inquest.bot.report.text import cite, cited, count, duration, moment
+from inquest.bot.report.text import cite, cited, count, duration, moment, one_line
 from inquest.orchestration.evidence import Evidence, FileRead
 from inquest.orchestration.hypotheses import in_words
 from inquest.orchestration.packet import Autopsy, Fork, Hypothesis, Incident, Packet, Round
@@ -17,6 +18,7 @@ PREFACE = (
     "Findings cite evidence that code collected; whatever is marked as a proposal does not."
 )
 TIMELINE_FINDINGS = 15
+METHOD = 100  # characters in the table; the excerpts have it whole
 ONSET_FROM = {"given": "as given", "text": "read from the description", "detected": "detected in the evidence"}
 STANCES = {"supports": "For", "contradicts": "Against", "answers": "Answered"}
 ROLES = {"serial": "investigator"}
@@ -33,6 +35,7 @@ def report(state: State) -> list[Section]:
         section("Next safe probes (proposals)", Bullets(state.next_probes)),
         _fix(state),
         _autopsy(state),
+        section("Prevention (proposals)", Bullets(state.autopsy.prevention if state.autopsy else [])),
         _read(state),
         _conduct(state),
     )
@@ -43,7 +46,7 @@ def postmortem(state: State) -> list[Section]:
     return _present(
         section(
             "Impact",
-            Line("Reported", f"{incident.description} ({incident.severity})"),
+            Line(f"Reported, as {incident.severity}", incident.description),
             Line("Measured", cited(state.impact) if state.impact else "The evidence gave no measure of the impact."),
             Line("Mitigation", incident.mitigation or ""),
             Line("Tried without effect", "; ".join(incident.tried)),
@@ -59,8 +62,14 @@ def postmortem(state: State) -> list[Section]:
         _read(state),
         _conduct(state),
         section("Who decided what", Table(["Time", "Decision", "By"], _decisions(state))),
-        section("Excerpts", *map(_exhibit, state.evidence)),
+        section("Methods and excerpts", *map(_exhibit, state.evidence)),
     )
+
+
+def title(packet: Packet) -> str:
+    """The description's first sentence."""
+    sentence = re.split(r"(?<=[.?!]) |\n", packet.incident.description, maxsplit=1)[0]
+    return f"Postmortem draft: {one_line(sentence, 100).rstrip('.')}"
 
 
 def describe_round(round: Round) -> str:
@@ -75,10 +84,10 @@ def _present(*sections: Section) -> list[Section]:
 
 def _finding(state: State) -> Section:
     found = named(state)
-    title = "Unresolved finding" if not found else "Root cause" if state.outcome == "root_cause" else "Likely cause"
+    heading = "Unresolved finding" if not found else "Root cause" if state.outcome == "root_cause" else "Likely cause"
     argued = found or causes(state)
     return section(
-        title,
+        heading,
         None if found else Line("", state.summary or "No cause has been established."),
         *(block for hypothesis in argued for block in _argument(hypothesis)),
         plot(state),
@@ -93,7 +102,7 @@ def _argument(hypothesis: Hypothesis) -> tuple[Line, Bullets]:
 
 
 def _evidence(packet: Packet) -> Section:
-    rows = [[f"[{e.id}]", e.observation, _source(e), e.method] for e in packet.evidence]
+    rows = [[f"[{e.id}]", e.observation, _source(e), one_line(e.method, METHOD)] for e in packet.evidence]
     return section("Evidence", Table(["Item", "Observation", "Source", "Method"], rows))
 
 
@@ -125,10 +134,10 @@ def _confidence(packet: Packet) -> Section:
         f"{'Survived' if c.survived else 'Failed'} a check that could refute it [{c.evidence}]"
         for c in leading[0].checks
     ]
+    rests = f"{leading[0].id} rests on {count(len(leading[0].supporting), 'item')} {cite(leading[0].supporting)}"
+    limit = [f"No higher, because: {leading[0].ceiling}"] * (leading[0].ceiling not in ("", "reproduced"))
     level = f"{in_words(packet.confidence)} ({packet.confidence:.2f})"
-    return section(
-        "Confidence", Line(level, leading[0].ceiling or f"in {leading[0].id}"), Bullets(checks + leading[0].flags)
-    )
+    return section("Confidence", Line(level, rests), Bullets(checks + leading[0].flags + limit))
 
 
 def _gaps(packet: Packet) -> Section:
@@ -157,7 +166,6 @@ def _autopsy(packet: Packet) -> Section:
         *(Line(f"Why {step}", cited(claim)) for step, claim in enumerate(autopsy.why_chain, 1)),
         Line("Dead ends", "; ".join(autopsy.dead_ends)),
         *(Line("Like an earlier incident", text) for text in autopsy.similar),
-        *(Line("Prevention (proposal)", text) for text in autopsy.prevention),
     )
 
 
@@ -217,7 +225,7 @@ def _fork(fork: Fork) -> tuple[Line, Line]:
 
 def _round(number: int, round: Round) -> tuple[Line, Bullets]:
     scores = ", ".join(f"{name.replace('_', ' ')} {score}" for name, score in round.scores)
-    notes = [f"Changed: {change}" for change in round.changes]
+    notes = [f"Changed: {'; '.join(round.changes)}"] * bool(round.changes)
     notes += [f"Challenge (the critic's opinion): {challenge.objection}" for challenge in round.challenges]
     notes += [f"Audit: [{audit.id}] is {audit.grade}" for audit in round.audit if audit.grade != "SOLID"]
     return Line(f"Round {number}", f"{describe_round(round)}. Out of 5: {scores}"), Bullets(notes)
@@ -259,4 +267,4 @@ def _exhibit(item: Evidence) -> Exhibit:
     covers = f", covering {moment(item.start)} to {moment(item.end)}" if item.start and item.end else ""
     origin = f"From {_source(item)}{covers}. Collected {moment(item.collected_at)}."
     link = item.link if item.link and item.link.startswith(("http://", "https://")) else None
-    return Exhibit(item.id, item.observation, origin, item.excerpt, link)
+    return Exhibit(item.id, item.observation, origin, item.method, item.excerpt, link)

@@ -45,4 +45,6 @@ def moment(time: datetime) -> str:
 
 
 def duration(seconds: float) -> str:
+    if seconds < 1:
+        return "under a second"
     return count(round(seconds), "second") if seconds < 120 else count(round(seconds / 60), "minute")

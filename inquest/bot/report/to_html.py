@@ -3,7 +3,7 @@
 import base64
 
 from inquest.bot.report.screen import headline
-from inquest.bot.report.sections import PREFACE, postmortem
+from inquest.bot.report.sections import PREFACE, postmortem, title
 from inquest.bot.report.text import CITATION, one_line, printable
 from inquest.orchestration.state import State
 
@@ -15,7 +15,7 @@ def html(state: State, chart: bytes | None) -> str:
     ids = {item.id for item in state.evidence}
 
     def linked(text: str) -> Markup:
-        link = r'<a class="cite" href="#\1">\1</a>'
+        link = r'<a class="cite" href="#\1">[\1]</a>'
         return Markup(CITATION.sub(lambda m: m.expand(link) if m[1] in ids else m[0], str(escape(one_line(text)))))
 
     pages = Environment(
@@ -27,7 +27,7 @@ def html(state: State, chart: bytes | None) -> str:
     )
     pages.filters |= {"linked": linked, "printable": printable, "kind": lambda block: type(block).__name__}
     return pages.get_template("page.html").render(
-        title=one_line(state.incident.description, 100),
+        title=title(state),
         preface=PREFACE.format(id=state.id),
         top=headline(state),
         sections=postmortem(state),

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from inquest.bot.report.blocks import Block, Bullets, Exhibit, Line, Plot, Table
 from inquest.bot.report.screen import headline
-from inquest.bot.report.sections import PREFACE, postmortem
+from inquest.bot.report.sections import PREFACE, postmortem, title
 from inquest.bot.report.text import CITATION, one_line, printable
 from inquest.orchestration.state import State
 
@@ -21,7 +21,7 @@ LIST_MARKER = re.compile(r"^(\d*)([-+=.)])")
 def markdown(state: State) -> str:
     ids = {item.id for item in state.evidence}
     top = headline(state)
-    parts = [f"# Postmortem draft: {_text(one_line(state.incident.description, 100))}", PREFACE.format(id=state.id)]
+    parts = [f"# {_text(title(state))}", PREFACE.format(id=state.id)]
     parts += ["## Summary", " · ".join(filter(None, [f"**{_text(top.title, ids)}**", top.qualifier]))]
     parts.append("\n".join(f"- {_block(line, ids)}" for line in top.lines))
     for section in postmortem(state):
@@ -38,11 +38,12 @@ def _block(block: Block, ids: Collection[str]) -> str:
         case Table(header, rows):
             cells = [header, ["---"] * len(header), *([_text(cell, ids) for cell in row] for row in rows)]
             return "\n".join(f"| {' | '.join(row)} |" for row in cells)
-        case Plot(title, bars, legend):
-            return f"**{_text(title, ids)}**\n\n{_fenced(bars)}\n\n{legend}"
-        case Exhibit(id, observation, origin, excerpt, link):
+        case Plot(name, bars, legend):
+            return f"**{_text(name, ids)}**\n\n{_fenced(bars)}\n\n{legend}"
+        case Exhibit(id, observation, origin, method, excerpt, link):
             source = f" [Open in the source]({quote(link, safe='%/:?#=&+,;@')})" if link else ""
-            return f"### {id}\n\n{_text(observation)}\n\n{_text(origin)}{source}\n\n{_fenced(excerpt)}".rstrip()
+            parts = [f"### {id}", _text(observation), _fenced(excerpt), _text(origin) + source, _fenced(method)]
+            return "\n\n".join(filter(None, parts))
 
 
 def _text(text: str, ids: Collection[str] = ()) -> str:

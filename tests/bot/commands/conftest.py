@@ -1,3 +1,3 @@
-from tests.support.command_line import evidence, inquest
+from tests.support.command_line import evidence, inquest, model
 
-__all__ = ["evidence", "inquest"]
+__all__ = ["evidence", "inquest", "model"]

@@ -1,19 +1,7 @@
 import json
 
-import pytest
-
-from tests.support.anthropic_server import AnthropicServer
-
 PLAN = ["timeline", "state", "infra"]
 ODD = b"fortune favours the bold, token=hunter2hunter2\n"
-
-
-@pytest.fixture
-def model(monkeypatch):
-    with AnthropicServer() as server:
-        for name, value in server.env.items():
-            monkeypatch.setenv(name, value)
-        yield server
 
 
 def kinds(ran):

@@ -12,6 +12,8 @@ from inquest.bot.commands import records
 from inquest.storage import connection
 from tests.support.manual import DOCS
 
+BY_ID = ["show", "export", "verify", "resume", "audit", "purge"]
+
 
 @pytest.mark.parametrize(
     ("arguments", "expected"),
@@ -29,7 +31,7 @@ from tests.support.manual import DOCS
         (["str", "slow", "--rounds", "many"], "--rounds"),
         (["serve", "--evidence", "gone"], "no file or folder gone"),
         (["serve"], "SLACK_BOT_TOKEN"),
-        *(([name, "f00"], "no investigation 'f00'") for name in ["show", "export", "verify", "resume", "audit", "purge"]),
+        *(([name, "f00"], "no investigation 'f00'") for name in BY_ID),
         (["todo", "--close", "7"], "no open TODO 7"),
         (["purge"], "either an ID, or --older-than"),
         (["purge", "--older-than", "-1"], "0 to"),

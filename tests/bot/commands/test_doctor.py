@@ -1,7 +1,6 @@
 import asyncio
 
 from tests.support import slack_server
-from tests.support.anthropic_server import AnthropicServer
 
 
 def test_what_is_not_configured_is_no_failure(inquest):
@@ -10,13 +9,10 @@ def test_what_is_not_configured_is_no_failure(inquest):
     assert all(part in ran.words for part in ("ok Database", "off Model", "off Slack", "off Sources"))
 
 
-def test_i13_a_wrong_key_is_named_and_never_shown(inquest, monkeypatch):
-    with AnthropicServer() as server:
-        for name, value in server.env.items():
-            monkeypatch.setenv(name, value)
-        assert "ok Model" in inquest("doctor").words
-        monkeypatch.setenv("ANTHROPIC_API_KEY", "hunter2hunter2")
-        ran = inquest("doctor")
+def test_i13_a_wrong_key_is_named_and_never_shown(inquest, model, monkeypatch):
+    assert "ok Model" in inquest("doctor").words
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "hunter2hunter2")
+    ran = inquest("doctor")
     assert ran.status == 2
     assert "ANTHROPIC_API_KEY" in ran.words.partition("FAIL Model")[2].partition("off Slack")[0]
     assert "hunter2" not in ran.out + ran.err

@@ -3,7 +3,6 @@ import json
 import pytest
 
 from inquest.bot.evaluation import Case, Trial, score
-from tests.support.anthropic_server import AnthropicServer
 from tests.support.command_line import SINCE, write_incident
 from tests.support.reports import finished, nothing_found
 
@@ -25,15 +24,12 @@ def test_eval_scores_nested_cases_and_stores_nothing(inquest, tmp_path):
     assert not (tmp_path / "inquest.db").exists()
 
 
-def test_no_label_and_no_other_case_reaches_the_model(inquest, tmp_path, monkeypatch):
+def test_no_label_and_no_other_case_reaches_the_model(inquest, tmp_path, model):
     for name in ("LABEL-1", "LABEL-2"):
         write_case(tmp_path / name, "payment", ["LABEL"])
-    with AnthropicServer() as server:
-        for name, value in server.env.items():
-            monkeypatch.setenv(name, value)
-        assert "str; verdicts: 2 by claude" in inquest("eval", ".", "--workflow", "str").words
-    assert not any("LABEL" in seen.raw for seen in server.requests)
-    first, second = [seen.text for seen in server.of("troubleshooter") if len(seen.told) == 1]
+    assert "str; verdicts: 2 by claude" in inquest("eval", ".", "--workflow", "str").words
+    assert not any("LABEL" in seen.raw for seen in model.requests)
+    first, second = [seen.text for seen in model.of("troubleshooter") if len(seen.told) == 1]
     assert first == second
 
 

@@ -1,11 +1,11 @@
+import os
 import re
 from pathlib import Path
 
 import pytest
 
-from inquest.bot.commands.investigate import attach
+from inquest.bot.arguments import attach
 from inquest.orchestration.packet import Packet
-from tests.support.anthropic_server import AnthropicServer
 from tests.support.command_line import FORKS, SINCE, write_incident
 
 
@@ -48,19 +48,28 @@ def test_each_reply_answers_the_next_prompt_and_a_pipe_is_silence(inquest, evide
     assert "Checkpoint" in ran.err
 
 
+@pytest.mark.parametrize(("replies", "reproduction"), [(["--reply", "yes"], "reproduced"), ([], None)])
+def test_an_experiment_is_shown_and_runs_only_on_a_yes(inquest, evidence, replies, reproduction):
+    Path("inquest.toml").write_text("""[experiments.ping]
+        description = "Sends one payment."
+        component = "payment"
+        command = ["false"]
+        control.command = ["true"]""")
+    ran = inquest("investigate", "Payments are slow", *evidence, *replies, "--json")
+    assert ran.err.count("Run this experiment?") == ran.err.count("“ping”") == 1
+    assert ran.json["hypotheses"][0]["reproduction"] == reproduction
+
+
 def test_str_shows_each_round(inquest, evidence):
     ran = inquest("str", "Payments are slow", *evidence, "--rounds", "1", "--json")
     (only,) = ran.json["rounds"]
     assert f"Round 1: {only['verdict']}" in ran.err
 
 
-def test_claude_is_used_when_there_is_a_key_unless_told_otherwise(inquest, evidence, monkeypatch):
-    with AnthropicServer() as server:
-        for name, value in server.env.items():
-            monkeypatch.setenv(name, value)
-        assert inquest("str", "Payments are slow", *evidence, "--json", "--no-model").json["reasoner"] == "analyst"
-        assert not server.requests
-        assert re.search(r"Claude: troubleshooter, interrogator .* tokens, \$", inquest("str", "Slow", *evidence).words)
+def test_claude_is_used_when_there_is_a_key_unless_told_otherwise(inquest, evidence, model):
+    assert inquest("str", "Payments are slow", *evidence, "--json", "--no-model").json["reasoner"] == "analyst"
+    assert not model.requests
+    assert re.search(r"Claude: troubleshooter, interrogator .* tokens, \$", inquest("str", "Slow", *evidence).words)
 
 
 def test_without_evidence_it_asks_for_some_and_leaves_nothing_behind(inquest):
@@ -83,20 +92,30 @@ def test_files_of_one_name_stay_apart_and_one_named_twice_is_read_once(tmp_path,
     assert names == ["a/metrics.csv", "b/metrics.csv", "a"]
 
 
-def test_a_description_that_is_not_utf8(inquest, evidence):
+def test_i16_evidence_may_come_through_a_pipe(inquest):
+    reader, writer = os.pipe()
+    os.write(writer, b"NAME READY STATUS RESTARTS AGE\nbilling-1 0/1 CrashLoopBackOff 14 1h\n".replace(b" ", b"    "))
+    os.close(writer)
+    (file,) = inquest("str", "What is wrong?", "--evidence", f"/dev/fd/{reader}", "--json").json["files"]
+    os.close(reader)
+    assert file["rows"] > 0
+
+
+def test_arguments_that_are_not_utf8(inquest, evidence):
+    Path("caf\udce9.log").touch()
+    assert "Rename it" in inquest("str", "Slow", "--evidence", "caf\udce9.log").refusal
     assert (
         inquest("str", "caf\udce9 is slow", *evidence, "--json").json["incident"]["description"] == "caf\ufffd is slow"
     )
 
 
-def test_the_demo_needs_nothing_and_shows_the_checkpoint_every_time(inquest, tmp_path, monkeypatch):
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "unused")
-    monkeypatch.setenv("ANTHROPIC_BASE_URL", "unused")
+def test_the_demo_needs_nothing_and_shows_the_checkpoint_every_time(inquest, tmp_path, model):
     (tmp_path / "inquest.toml").write_text('[sources.repo]\nkind = "git"\npath = "gone"')
     for _ in range(2):
         ran = inquest("demo")
-        assert re.match(r"\S+ (Root|Likely) cause: billing", ran.words)
+        assert re.match(r"\S+ (Root|Likely) cause: .{0,40}billing", ran.words)
         assert "Checkpoint" in ran.err
         assert "Forked: approved" in ran.words
         assert "repo (git)" not in ran.words
     assert len(inquest("list", "--json").json) == 1
+    assert not model.requests

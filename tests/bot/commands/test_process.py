@@ -94,9 +94,10 @@ def test_closed_pipes_stop_no_work_and_are_no_failure(inquest, evidence):
     assert inquest("list", "--json").json[0]["status"] == "resolved"
 
 
-def test_i5_an_ascii_terminal_in_tokyo(evidence):
-    tokyo = os.environ | {"PYTHONIOENCODING": "ascii", "TZ": "Asia/Tokyo"}
+@pytest.mark.parametrize(("zone", "name"), [("Asia/Tokyo", "Asia/Tokyo"), ("JST-9", "Etc/GMT-9")])
+def test_i5_an_ascii_terminal_in_tokyo(evidence, zone, name):
+    tokyo = os.environ | {"PYTHONIOENCODING": "ascii", "TZ": zone}
     command = [*COMMAND, "investigate", "決済 is slow since 11pm", *evidence[:2]]
     ran = subprocess.run(command, env=tokyo, check=True, **PIPES)
-    assert "2025-03-01 14:00:00 UTC (23:00 in Asia/Tokyo)" in ran.stdout.decode("ascii")
+    assert f"2025-03-01 14:00:00 UTC (23:00 in {name})" in ran.stdout.decode("ascii")
     assert re.search(rb"_+\|[*#]+", ran.stdout)
