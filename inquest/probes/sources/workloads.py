@@ -45,15 +45,13 @@ def scrubbed(value: Any, without: tuple[str, ...] = UNWANTED) -> Any:
 
 
 def records(present: list[Row], events: list[Row], window: Window, now: datetime) -> list[Row]:
-    dated = [(now, it["metadata"]["name"], it) for it in present]
+    dated = [(now, it["metadata"] | {"kind": it["kind"]}, it) for it in present]
     for event in events:
         times = {**event["metadata"], **event, **(event.get("series") or {})}
         last = first_of(times, ("lastObservedTime", "lastTimestamp", "eventTime", "creationTimestamp"))
         if last and datetime.fromisoformat(last) >= window.start:
-            dated.append((datetime.fromisoformat(last), event["involvedObject"].get("name", ""), event))
-    return [
-        {"ts": ts, "component": _workload(name), "kind": "document", "data": scrubbed(it)} for ts, name, it in dated
-    ]
+            dated.append((datetime.fromisoformat(last), event["involvedObject"], event))
+    return [{"ts": ts, "component": _owner(about), "kind": "document", "data": scrubbed(it)} for ts, about, it in dated]
 
 
 def rollouts(revisions: list[Row], pods: list[Row], window: Window) -> list[Row]:
@@ -110,6 +108,11 @@ def log_rows(run: Run, text: str) -> list[Row]:
     if not rows and text.strip() and not LINE.match(text):  # the kubelet answers 200 when a log is gone
         raise ProbeError(f"{clip(text)}.")
     return rows
+
+
+def _owner(about: Row) -> str:
+    name = str(about.get("name", ""))
+    return re.sub(r"-\w{6,10}$", "", name) if about.get("kind") == "ReplicaSet" else _workload(name)
 
 
 def _workload(name: str) -> str:

@@ -158,7 +158,7 @@ async def test_it_reads_alerts_and_believes_the_metadata_over_a_name(tmp_path):
     rules = "groups: [{name: g, rules: [{alert: Full, expr: slots_total > 5, annotations: {summary: No slots}}]}]"
     async with serving(export) as target:
         with servers.prometheus(tmp_path, {"billing": target.removeprefix("http://")}, rules) as url:
-            while len(scrapes) < 5:  # noqa: ASYNC110
+            while len(scrapes) < 5:
                 await asyncio.sleep(0.1)
             found = await fetch({"kind": "prometheus", "url": url})
     [alert] = found.records

@@ -80,7 +80,7 @@ async def test_slow_sources_are_asked_at_once_and_each_is_held_to_its_deadline()
     async with serving(hang) as url:
         sources = live(a={"kind": "loki", "url": url, "timeout": 600}, b={"kind": "jaeger", "url": url, "timeout": 600})
         fetching = asyncio.create_task(sources.fetch(Scope()))
-        while len(arrived) < 2:  # noqa: ASYNC110
+        while len(arrived) < 2:
             await asyncio.sleep(0.01)
         fetching.cancel()
         found = await fetch({"kind": "prometheus", "url": url, "timeout": 0.1})
