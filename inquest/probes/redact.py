@@ -168,7 +168,8 @@ def _plugin_rules() -> list[Rule]:
         module = import_module(f"detect_secrets.plugins.{name}")
         detector = next(it for it in vars(module).values() if getattr(it, "__module__", "") == module.__name__)
         for regex in detector.denylist:
-            # RE2 has no lookahead or long counts. A pattern that ends with a quote takes in its context, which our own rules cover.
+            # RE2 has no lookahead or long counts.
+            # A pattern that ends with a quote takes in its context, which our own rules cover.
             pattern = regex.pattern.strip().removesuffix(r"(?!\w)").replace(",1024}", ",}")
             if not pattern.endswith('"]'):
                 rules.append(Rule(hint, rf"{pattern}[\w-]*", MARK))

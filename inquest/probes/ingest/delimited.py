@@ -95,12 +95,13 @@ def _plausible(header: list[str], body: Rows) -> bool:
 
 
 def _is_header(cells: list[str]) -> bool:
+    if len(cells) < 2 or _is_value(cells[0]):
+        return False
     named = present(cells)
     return (
-        len(cells) > 1
-        and len(named) * 2 >= len(cells)
+        len(named) * 2 >= len(cells)
         and (len(named) > 1 or not cells[0])
-        and not any(_is_value(cell) for cell in cells[:1] + named[1:2] * (len(cells) == 2))
+        and not (len(cells) == 2 and _is_value(cells[1]))
         and sum(map(_is_value, named[:20])) * 2 < len(named[:20]) + (len(cells) > 2) * 20 * ("time" in cells[0].lower())
     )
 

@@ -19,13 +19,16 @@ LEVEL_IN_TEXT = (
     rf"(?:^|[\s\[(|:<-])(?:{WORDS})(?:$|[\s\]):|>,])|(?i:[\[<:](?:{WORDS}) *[\]>]|level\"?[=:] ?\"?(?:{WORDS})\b"
     rf"|^(?:{_PLAIN}|fail)(?::|\t| {{2}}| \[| error:))|^[IWEF] +\d|^\d+ +\d+ [VDIWEF] |^[VDIWEF]/"
 )
-STATUS = r"(?:HTTP/[\d.]+\"? |\b(?:status|status_?[cC]ode|response_code)\"?[=:] ?\"?|(?:GET|POST|PUT|PATCH|DELETE) /\S* (?:-> )?)[1-5]\d\d\b"
+STATUS = (
+    r"(?:HTTP/[\d.]+\"? |\b(?:status|status_?[cC]ode|response_code)\"?[=:] ?\"?"
+    r"|(?:GET|POST|PUT|PATCH|DELETE) /\S* (?:-> )?)[1-5]\d\d\b"
+)
 TRACE = r"(?i)trace[_.-]?id\"?[=:] ?\"?[0-9a-f]{16,32}\b"
 
 FRAME = r"^(?:\t|\s+at |\s+File \"|\s*\.\.\. \d+ |\s*Caused by:|goroutine \d+ \[|\s+from \S+:\d|#\d+ [/{])"
 """Lines that can only be part of a stack trace."""
 BESIDE = (
-    r"^(?:\s|Traceback \(|During handling of|The above exception|created by |\[signal |[}\])]+[,;]?$"
+    r"^(?:$|\s|Traceback \(|During handling of|The above exception|created by |\[signal |[}\])]+[,;]?$"
     r"|[\w./*()\[\]-]+\(.*\)$|[\w.$]*(?:Error|Exception|Throwable|Interrupt|Timeout)\w*(?::|$)|\w+(?:\.\w+)+: )"
 )
 """Lines that are part of one when they stand beside such a line."""
@@ -74,8 +77,9 @@ def join_traces(stage: Stage) -> None:
         return
     stage.run(f"""CREATE TABLE traces AS
         SELECT first, last, text, if(joins, first - 1, first) AS head, joins FROM (
-            SELECT first, last, text, coalesce(before.source = it.source AND before.instance IS NOT DISTINCT FROM it.instance
-                AND (opens_with_frame OR coalesce({_level("before.")}, 'WARN') NOT IN ('INFO', 'DEBUG')), false) AS joins
+            SELECT first, last, text, coalesce(before.source = it.source
+                AND before.instance IS NOT DISTINCT FROM it.instance
+                AND (opens_with_frame OR coalesce({_level("before.")}, '') NOT IN ('INFO', 'DEBUG')), false) AS joins
             FROM (SELECT source, instance, min(id) AS first, max(id) AS last, arg_min(sure, id) AS opens_with_frame,
                     string_agg(message, chr(10) ORDER BY id) AS text
                 FROM (SELECT *, id - row_number() OVER (PARTITION BY source, instance ORDER BY id) AS run FROM pieces)
@@ -98,26 +102,33 @@ def date_untimed(stage: Stage) -> None:
 
 def described(query: str) -> str:
     """Fills in each row's level and trace id, and adds its HTTP `status`, if it has one."""
-    status = f"""nullif(coalesce(nullif(right(regexp_extract(message, {literal(STATUS)}), 3), ''),
-        right(regexp_extract(attrs, {literal(STATUS)}), 3)), '')"""
     level = f"""coalesce({_level("")}, CASE WHEN regexp_matches(message, {literal(DIES)}) THEN 'FATAL'
         WHEN status >= '500' OR regexp_matches(message, '\\n(\\tat |\\s+at |  File )') THEN 'ERROR'
         WHEN status IS NOT NULL THEN 'INFO' END)"""
-    trace = f"nullif(regexp_extract(regexp_extract(message, {literal(TRACE)}), '[0-9a-fA-F]{{16,}}'), '')"
-    return f"""SELECT * REPLACE ({level} AS level, coalesce(trace_id, {trace}) AS trace_id,
-        nullif(attrs, '{{}}') AS attrs) FROM (SELECT *, {status} AS status FROM ({query}))"""
+    found = _found("message", TRACE, "race", "RACE")
+    trace = f"coalesce(trace_id, regexp_extract({found}, '[0-9a-fA-F]+$'))"
+    statuses = (_found(it, STATUS, " /", "status", "_code") for it in ("message", "attrs"))
+    return f"""SELECT * REPLACE ({level} AS level, {trace} AS trace_id, nullif(attrs, '{{}}') AS attrs)
+        FROM (SELECT *, right(coalesce({", ".join(statuses)}), 3) AS status FROM ({query}))"""
+
+
+def _found(column: str, pattern: str, *signs: str) -> str:
+    """What a pattern matches, or NULL. It is tried only on text with one of the signs, which are quicker to find."""
+    likely = " OR ".join(f"contains({column}, '{sign}')" for sign in signs)
+    return f"nullif(CASE WHEN {likely} THEN regexp_extract({column}, {literal(pattern)}) END, '')"
 
 
 def _level(row: str) -> str:
     """The level that a row states, in a field or else in its text."""
-    stated = f"coalesce({row}level, regexp_extract({row}message, {literal(LEVEL_IN_TEXT)}))"
-    return f"level_named({stated})"
+    opens = " ".join(f"WHEN prefix({row}message, '{level} ') THEN '{level}'" for level in LEVELS)
+    in_text = f"CASE {opens} ELSE level_named(regexp_extract({row}message, {literal(LEVEL_IN_TEXT)})) END"
+    return f"coalesce(CASE WHEN {row}level IS NOT NULL THEN level_named({row}level) END, {in_text})"
 
 
 def macros() -> str:
     cases = " ".join(f"WHEN word IN {tuple(words.split())} THEN '{level}'" for level, words in LEVELS.items())
     word = "upper(regexp_replace(found, '(?i)^.*level\\W+|^\\d+ +\\d+ | error:$|[^a-z]+$|^\\W+', '', 'g'))"
-    quick = " ".join(f"WHEN prefix(found, '{level}') THEN '{level}'" for level in LEVELS)
+    quick = " ".join(f"WHEN contains(upper(found), '{level}') THEN '{level}'" for level in LEVELS)
     return f"""CREATE MACRO level_spelled(word) AS CASE {cases} END;
-        CREATE MACRO level_named(found) AS CASE {quick} WHEN found = '' THEN NULL
+        CREATE MACRO level_named(found) AS CASE WHEN found = '' THEN NULL {quick}
             ELSE coalesce(level_spelled(upper(found)), level_spelled({word})) END"""

@@ -47,11 +47,11 @@ def read(stage: Stage, file: File) -> Read:
     prefix = _prefix([it for it in sample if not re.match(f"{messages.FRAME}|{messages.BESIDE}", it)])
     component, instance, message = literal(names.from_file(file.source)), "NULL::VARCHAR", "message"
     if prefix:
-        relation, component, instance, message = _owned(relation, prefix, component)
+        relation, component, instance, message = _owned(relation, prefix, component, sample)
         sample = [re.sub(prefix.pattern, "", it) if prefix.envelope else it for it in sample]
     query = f"""SELECT ts, line, {component} AS component, {instance} AS instance, NULL::VARCHAR AS level,
         {message} AS message, NULL::VARCHAR AS trace_id, NULL::VARCHAR AS attrs FROM ({relation})"""
-    rows = messages.insert(stage, file.source, f"FROM ({query}) WHERE message <> ''" if prefix else query, sample)
+    rows = messages.insert(stage, file.source, query, sample)
     return Read("logs (text)" if clock else "text", rows, notes=list(clock.notes) if clock else [])
 
 
@@ -78,12 +78,11 @@ def _timed(lines: str, clock: times.Clock | None, matches: list[re.Match[str]]) 
     if not clock:
         return f"SELECT NULL::TIMESTAMP AS ts, line, text AS message FROM ({lines})"
     reach = max(match.start() for match in matches)
-    before = (
-        r"[\[(]?" if reach < 2 and all(it.string[0] not in "IWEF" for it in matches) else rf".{{0,{reach + 20}}}?[^\d.]"
-    )
-    lead = f"if(regexp_matches(text, {literal('^' + clock.body)}), '', regexp_extract(text, {literal(f'^({before}){clock.body}')}, 1))"
+    lead = f"regexp_extract(text, {literal(f'^(|.{{0,{reach + 20}}}?[^0-9.]){clock.body}')}, 1)"
+    if reach < 2:
+        lead = r"regexp_extract(text, '^[\[(IWEF]')" if reach else "''"
     timed = clock.read(
-        f"SELECT *, {lead} AS lead FROM ({lines})", "if(lead = '', text, substr(text, length(lead) + 1))", "ts"
+        f"SELECT *, {lead} AS lead FROM ({lines})", "substr(text, length(lead) + 1)" if reach else "text", "ts"
     )
     rest = "length(lead) + ts_length + 1"
     tidy = rf"""regexp_replace(if(length(lead) = 1 AND lead <> '[', lead || ' ', lead), '[\[(]?{times.WEEKDAY}$', '')
@@ -102,11 +101,20 @@ def _prefix(sample: list[str]) -> Prefix | None:
     return None
 
 
-def _owned(relation: str, prefix: Prefix, otherwise: str) -> tuple[str, str, str, str]:
+def _owned(relation: str, prefix: Prefix, otherwise: str, sample: list[str]) -> tuple[str, str, str, str]:
     """The relation with the prefix read, and expressions for the component, the instance and the message."""
-    groups = list(re.compile(prefix.pattern).groupindex)
-    relation = f"SELECT *, regexp_extract(message, {literal(f'({prefix.pattern})')}, {['whole', *groups]}) AS p FROM ({relation})"
-    instance = "nullif(p.instance, '')" if "instance" in groups else "NULL::VARCHAR"
-    component = "nullif(p.component, '')" if "component" in groups else names.component_sql(instance)
-    message = "substr(message, length(p.whole) + 1)" if prefix.envelope else "message"
-    return relation, f"coalesce({component}, {otherwise})", instance, message
+    regex = re.compile(prefix.pattern)
+    usual = {match[0]: match for line in sample if (match := regex.search(line[:300]))}
+
+    def group(name: str) -> str:
+        """Capturing is slow, so the few prefixes that most lines have are looked up."""
+        if name not in regex.groupindex:
+            return "NULL::VARCHAR"
+        known = (f"WHEN prefix = {literal(text)} THEN {literal(it[name])}" for text, it in usual.items())
+        captured = f"regexp_extract(prefix, {literal(prefix.pattern)}, {regex.groupindex[name]})"
+        return f"CASE {' '.join(known) * (len(usual) < 40)} WHEN prefix <> '' THEN {captured} END"
+
+    relation = f"SELECT *, regexp_extract(message, {literal(prefix.pattern)}) AS prefix FROM ({relation})"
+    component = group("component") if "component" in regex.groupindex else names.component_sql(group("instance"))
+    message = "substr(message, length(prefix) + 1)" if prefix.envelope else "message"
+    return relation, f"coalesce({component}, {otherwise})", group("instance"), message

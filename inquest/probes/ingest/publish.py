@@ -11,15 +11,19 @@ from inquest.probes.redact import Redactor, literal
 from inquest.probes.tables import TABLES
 
 MAX_MESSAGE = 100_000
+MANY = 50_000
+TEXT = ("VARCHAR", "JSON")
+BULKY = ("message", "attrs", "data", "detail")
 
 
 def publish(stage: Stage, path: Path, redactor: Redactor, files: list[FileRead]) -> Loaded:
     stage.run(f"ATTACH {literal(str(path))} AS snapshot (BLOCK_SIZE 65536)")
     for table, columns in TABLES.items():
-        stage.run(f"CREATE TABLE snapshot.{table} ({', '.join(f'{name} {kind}' for name, kind in columns.items())})")
+        declared = (f"{name} {kind}{_compression(name, kind)}" for name, kind in columns.items())
+        stage.run(f"CREATE TABLE snapshot.{table} ({', '.join(declared)})")
     for table in DATA:
         if count := stage.run(f"SELECT count(*) FROM {table}"):
-            query = _logs(stage, redactor, count) if table == "logs" else _redacted(stage, redactor, table)
+            query = _logs(stage, redactor, count) if table == "logs" else _redacted(stage, redactor, table, count)
             stage.run(f"INSERT INTO snapshot.{table} {query}")
     listed = stage.query("files", (file.model_dump() for file in files))
     stage.run(f"INSERT INTO snapshot.files BY NAME {listed}")
@@ -36,36 +40,34 @@ def publish(stage: Stage, path: Path, redactor: Redactor, files: list[FileRead])
     return loaded
 
 
+def _compression(name: str, kind: str) -> str:
+    """Trying out every method on every column takes longer than writing it."""
+    return f" USING COMPRESSION {'uncompressed' if name in BULKY else 'dict_fsst'}" * (kind in TEXT)
+
+
 def _logs(stage: Stage, redactor: Redactor, count: int) -> str:
-    redacted = _redacted(stage, redactor, "logs")
+    redacted = _redacted(stage, redactor, "logs", count)
     cut = f"if(strlen(message) > {MAX_MESSAGE}, left(message, {MAX_MESSAGE}) || '…', message)"
     query = templates.masked(messages.described(f"SELECT * REPLACE ({cut} AS message) FROM ({redacted})"))
-    every = count // templates.SAMPLE + 1
-    sample = query.replace("FROM main.logs", f"FROM (FROM main.logs WHERE hash(line) % {every} = 0 OFFSET 0)")
+    if count < templates.VARIETY:
+        return query
+    some = f"(FROM main.logs WHERE hash(line) % {count // templates.SAMPLE + 1} = 0 OFFSET 0)"
+    sample = query.replace("FROM main.logs", f"FROM {some}")
     return templates.generalised(query, stage.column(f"SELECT DISTINCT template FROM ({sample}) ORDER BY 1"))
 
 
-def _redacted(stage: Stage, redactor: Redactor, table: str) -> str:
-    """A query for a table, in which each column that shows any hint of a secret is redacted."""
-    texts = [
-        name for name, kind in DATA[table].items() if kind in ("VARCHAR", "JSON") and name not in ("source", "template")
-    ]
-    bulky = [name for name in texts if name in ("message", "attrs", "data", "detail")]
-    checks = [
-        f"(SELECT bool_or({redactor.suspect('it')}) FROM (SELECT DISTINCT {name} AS it FROM {table}))"
-        for name in texts
-        if name not in bulky
-    ]
-    suspects = [
-        name
-        for name, hit in zip(
-            [it for it in texts if it not in bulky], stage.rows(f"SELECT {', '.join(checks)}")[0], strict=True
-        )
-        if hit
-    ]
-    columns = {name: redactor.sql(name) if name in bulky + suspects else name for name in DATA[table]}
-    query = f"SELECT {', '.join(f'{it} AS {name}' for name, it in columns.items())} FROM main.{table}"
-    for name in (name for name, kind in DATA[table].items() if kind == "JSON"):  # A match may have broken its syntax.
+def _redacted(stage: Stage, redactor: Redactor, table: str, count: int) -> str:
+    """A query for a table, redacted. The rules take long to compile, so columns without any hint are spared them."""
+    texts = [name for name, kind in DATA[table].items() if kind in TEXT and name not in ("source", "template")]
+    suspects = [name for name in texts if name in BULKY and count > MANY]
+    cells = " UNION ALL ".join(
+        f"SELECT '{it}' AS name, {it} AS cell FROM {table}" for it in texts if it not in suspects
+    )
+    hinted = f"SELECT name, bool_or({redactor.suspect('cell')}) FROM ({cells}) GROUP BY ALL"
+    suspects += [name for name, hit in stage.rows(hinted) if hit]
+    columns = (f"{redactor.sql(name) if name in suspects else name} AS {name}" for name in DATA[table])
+    query = f"SELECT {', '.join(columns)} FROM main.{table}"
+    for name in (it for it in suspects if DATA[table][it] == "JSON"):  # A match may have broken its syntax.
         valid = f"if(NOT json_valid({name}), json_object('text', {name})::VARCHAR, {name})"
         query = f"SELECT * REPLACE ({valid} AS {name}) FROM ({query})"
     return query

@@ -64,7 +64,8 @@ def read(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Colum
         for key in ("component", "instance", "name", "labels")
     ]
     components, instances, titles, tags = (f"[{', '.join(it)}]::VARCHAR[]" for it in known)
-    cells = f"""SELECT ts, {names.owner_sql(sheet, source)} AS owner, {instance} AS host, {name.sql if long and name else "NULL"} AS title,
+    cells = f"""SELECT ts, {names.owner_sql(sheet, source)} AS owner, {instance} AS host,
+        {name.sql if long and name else "NULL"} AS title,
         concat_ws(',', NULL, {", ".join(pairs) or "NULL"}) AS tags, [{", ".join(it.sql for it in values)}] AS cells
         FROM ({timed}) WHERE ts IS NOT NULL AND NOT {sheet.torn}"""
     stage.run(f"CREATE OR REPLACE TABLE cells AS {cells}")

@@ -48,7 +48,8 @@ def components(stage: Stage) -> None:
     stage.run(f"""CREATE TABLE names AS SELECT component AS name, sum(n) AS n, list(source) AS sources
         FROM (SELECT source, component, count(*) AS n FROM ({every}) GROUP BY ALL) WHERE name <> '' GROUP BY ALL""")
     stage.run("""CREATE TABLE respelled AS
-        SELECT a.name, arg_max(b.name, (b.n, b.name)) AS usual FROM names a JOIN names b ON lower(a.name) = lower(b.name)
+        SELECT a.name, arg_max(b.name, (b.n, b.name)) AS usual
+        FROM names a JOIN names b ON lower(a.name) = lower(b.name)
         WHERE (b.n, b.name) > (a.n, a.name) GROUP BY ALL HAVING NOT bool_or(list_has_any(a.sources, b.sources))""")
     for table in TIMED if stage.run("SELECT count(*) FROM respelled") else ():
         stage.run(f"UPDATE {table} SET component = usual FROM respelled r WHERE component = r.name")
@@ -65,8 +66,9 @@ def rates(stage: Stage) -> dict[str, str]:
     if not stage.run(f"SELECT 1 FROM metrics WHERE regexp_matches(name, '{COUNTER}') LIMIT 1"):
         return {}
     stage.run(f"""CREATE TABLE steps AS
-        SELECT *, value - lag(value) OVER series AS rise, epoch(ts - lag(ts) OVER series) AS seconds FROM metrics
-        WHERE regexp_matches(name, '{COUNTER}') WINDOW series AS (PARTITION BY source, component, instance, name, labels ORDER BY ts)""")
+        SELECT *, value - lag(value) OVER series AS rise, epoch(ts - lag(ts) OVER series) AS seconds
+        FROM metrics WHERE regexp_matches(name, '{COUNTER}')
+        WINDOW series AS (PARTITION BY source, component, instance, name, labels ORDER BY ts)""")
     stage.run("""CREATE TABLE counters AS SELECT source, name FROM steps GROUP BY ALL
         HAVING count_if(rise > 0) > 0 AND count_if(rise < 0) * 3 <= count_if(rise > 0)""")
     stage.run("DELETE FROM metrics USING counters c WHERE metrics.source = c.source AND metrics.name = c.name")

@@ -167,7 +167,8 @@ def _matrix(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Co
     if len(others) < 2 or not first.cells or not set(first.cells) <= {it.name for it in others}:
         return None
     rows = stage.insert("edges", source, f"""
-        SELECT caller, callee FROM (SELECT {first.sql} AS caller, unnest([{", ".join(it.sql for it in others)}]) AS cell,
+        SELECT caller, callee FROM (
+            SELECT {first.sql} AS caller, unnest([{", ".join(it.sql for it in others)}]) AS cell,
             unnest([{", ".join(literal(it.name) for it in others)}]) AS callee FROM ({timed}))
         WHERE regexp_matches(cell, '(?i)[1-9]|true|x|yes')""")  # fmt: skip
     return Read(f"call graph ({sheet.syntax})", rows, notes=["a matrix, whose rows are read as the callers"])

@@ -99,6 +99,7 @@ def _sheet(
         literal("".join("/" + re.sub("/", "~1", key.replace("~", "~0")) for key in it)) for it in paths
     )
     columns = [Column(".".join(it), f"nullif(f[{n}], '')", present(cells[it])) for n, it in enumerate(paths, 1)]
-    relation = f"""SELECT *, CASE WHEN prefix(ltrim(json), '{{') THEN try(json_extract_string(json, [{pointers or "''"}])) END AS f
+    relation = f"""SELECT *, CASE WHEN prefix(ltrim(json), '{{')
+            THEN try(json_extract_string(json, [{pointers or "''"}])) END AS f
         FROM (SELECT *, {as_json} AS json FROM ({lines}))"""
     return Objects(syntax, relation, columns, size, torn="(f IS NULL)", unparsed="text", paths=list(cells))

@@ -14,7 +14,7 @@ import re2
 from inquest.probes.redact import literal
 
 MASK = "<*>"
-VARIABLE = r"[\w.:+-]*\d(?:[\w.:+-]*\w)?|[\w.+-]+@[\w.-]+"
+VARIABLE = r"[\w.:+-]*\d(?:[\w.:+-]*\w)?"
 ALARM = r"(?i)error|fail|exception|time.?out|refused|denied|fatal|panic|kill|unavailable|abort|crash|corrupt|dead"
 """Such a word is never masked, so that a new failure can't hide in an old slot."""
 THROWN = r"\n[\w.$]*(?:Error|Exception)\w*[^\n]{0,120}"
@@ -28,10 +28,11 @@ SAMPLE = 20_000
 def masked(query: str) -> str:
     """Sets `template`. An HTTP status stays, and so does what a stack trace threw."""
     thrown = f"replace(regexp_extract(message, {literal(THROWN)}), chr(10), ' | ')"
-    text = f"if(contains(message, chr(10)), split_part(message, chr(10), 1) || {thrown}, message)"
-    return f"""SELECT * EXCLUDE (status) REPLACE (
-        concat(regexp_replace(left({text}, {LONGEST}), {literal(VARIABLE)}, '{MASK}', 'g'), ' (status ' || status || ')')
-        AS template) FROM ({query})"""
+    first = f"left(split_part(message, chr(10), 1), {LONGEST}) || {thrown}"
+    text = f"if(strlen(message) > {LONGEST} OR contains(message, chr(10)), {first}, message)"
+    plain = f"SELECT *, regexp_replace({text}, {literal(VARIABLE)}, '{MASK}', 'g') AS plain FROM ({query})"
+    template = "if(status IS NULL, plain, plain || ' (status ' || status || ')')"
+    return f"SELECT * EXCLUDE (status, plain) REPLACE ({template} AS template) FROM ({plain})"
 
 
 def generalised(query: str, sample: Iterable[str]) -> str:

@@ -73,6 +73,7 @@ WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?"
 OFFSET = r"[+-](?:0\d|1[0-4])(?::?[0-5]\d)?\b"
 ZONE = rf"(?:Z\b| ?{OFFSET}| \(?(?:UTC|GMT)[+-]\d\d?(?::?\d\d)?\)?| ?(?:{'|'.join(ZONES)})\b)"
 TAIL = rf"(?:[.,]\d{{1,9}}|:\d{{1,3}}\b)?(?:[ \x{{202f}}]?[APap][Mm]\b)?{ZONE}?"
+QUICK = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:\d\d)?"
 PY_TAIL = TAIL.replace(r"\x{202f}", "\u202f")
 
 MACROS = f"""
@@ -122,19 +123,22 @@ class Clock:
         return f"(?:{'|'.join(map(pattern, self.layouts))})"
 
     def read(self, relation: str, text: str, name: str) -> str:
-        """Adds to a relation the time that opens `text`, as `name`, and its length in characters, as `stamp`."""
-        return f"""
-        SELECT * EXCLUDE (_text, _body, _tail, _time), length(_body) + length(_tail) AS {name}_length,
-            _time + to_microseconds(fraction(_tail) + 60000000::BIGINT * ({self._shift()})) AS {name}
-        FROM (SELECT *, {self._parse("_body")} AS _time,
-                regexp_extract(substr(_text, length(_body) + 1, 32), {literal("^" + TAIL)}) AS _tail
-            FROM (SELECT *, regexp_extract(_text, {literal("^" + self.body)}) AS _body
-                FROM (SELECT *, {text} AS _text FROM ({relation}))))"""
-
-    def _shift(self) -> str:
-        half = "720 * half_day(_time, _tail)"
+        """Adds to a relation the time that opens `text`, as `name`, and its length in characters, as `name_length`."""
+        body = f"regexp_extract(_stamp, {literal('^' + self.body)})"
         otherwise = f"if(contains(_body, ':'), {self.minutes}, 0)" if self.minutes else "0"
-        return f"{half} - zone_minutes(_tail, {otherwise})"
+        minutes = f"720 * half_day(_time, _tail) - zone_minutes(_tail, {otherwise})"
+        # DuckDB's own cast is several times as quick, and right for ISO times that name no zone by letters.
+        quick = f"""CASE WHEN regexp_full_match(_stamp, {literal(QUICK)})
+            THEN try_cast(replace(_stamp, ',', '.') AS TIMESTAMPTZ)::TIMESTAMP END"""
+        return f"""
+        SELECT * EXCLUDE (_stamp, _quick, _body, _tail, _time), length(_stamp) AS {name}_length, coalesce(_quick,
+            if(_tail = '', _time, _time + to_microseconds(fraction(_tail) + 60000000::BIGINT * ({minutes})))) AS {name}
+        FROM (SELECT *, CASE WHEN _body <> '' THEN {self._parse("_body")} END AS _time,
+                substr(_stamp, length(_body) + 1) AS _tail
+            FROM (SELECT *, CASE WHEN _quick IS NULL THEN {body} END AS _body
+                FROM (SELECT *, {"NULL::TIMESTAMP" if self.minutes else quick} AS _quick
+                    FROM (SELECT *, regexp_extract({text}, {literal(f"^{self.body}{TAIL}")}) AS _stamp
+                        FROM ({relation})))))"""
 
     def _parse(self, body: str) -> str:
         def one(layout: str) -> str:
@@ -185,7 +189,10 @@ def clock(matches: list[re.Match[str]], header: str = "") -> Clock:
     bodies = list(dict.fromkeys(match[1] for match in matches))
     layouts, notes = [], []
     while bodies:
-        fitting = [it for it in dict.fromkeys(CELL_LAYOUTS) if _fits(it, bodies[0])]
+        marks = set(re.sub(r"\w", "", bodies[0])) | {" "}
+        fitting = [
+            it for it in dict.fromkeys(CELL_LAYOUTS) if set(re.sub(r"[%\w]", "", it)) <= marks and _fits(it, bodies[0])
+        ]
         covered = Counter({it: sum(_fits(it, body) for body in bodies) for it in fitting})
         rivals = [it for it in fitting if covered[it] == max(covered.values())]
         best = min(rivals, key=lambda it: _spread(it, bodies)) if len(rivals) > 1 else rivals[0]
@@ -202,7 +209,12 @@ def clock(matches: list[re.Match[str]], header: str = "") -> Clock:
 
 
 def _fits(layout: str, body: str) -> bool:
-    return bool(re.fullmatch(pattern(layout), body))
+    return bool(_compiled(layout).fullmatch(body))
+
+
+@cache
+def _compiled(layout: str) -> re.Pattern[str]:
+    return re.compile(pattern(layout))
 
 
 def _strptime(body: str, layout: str) -> datetime | None:
