@@ -46,6 +46,11 @@ class Trial:
         return next((place for place, it in enumerate(suspects, 1) if it.name.casefold() in answers), None)
 
     @property
+    def right(self) -> bool:
+        """The first suspect is at fault; or, in a healthy period, there is no suspect."""
+        return self.rank == 1 if self.case.answer else bool(self.state and not self.state.suspects)
+
+    @property
     def outcome(self) -> str:
         return self.state.outcome if self.state else "no report"
 
@@ -59,7 +64,7 @@ class Scorecard:
     false_alarms: int
     """Healthy cases that were given a root cause."""
     by_outcome: dict[str, tuple[int, int]]
-    """For each outcome: how often the first suspect was right, and how often it was the outcome."""
+    """For each outcome: how many of its trials were right, and how many there were."""
     brier: float | None
     """The mean squared gap between the confidence and whether the first suspect was right."""
     tokens: int
@@ -78,7 +83,7 @@ async def run_case(case: Case, settings: Settings, workflow: Workflow, no_model:
     evidence = attach([str(case.folder / "evidence")])
     request = Request(workflow=workflow, text=case.question, since=case.since, attachments=evidence)
     started = time.monotonic()
-    with tempfile.TemporaryDirectory(prefix="inquest-eval-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="inquest-eval-", ignore_cleanup_errors=True) as scratch:
         alone = settings.offline().model_copy(update={"database": Path(scratch) / "inquest.db"})
         try:
             state = await conclude(alone, request, Terminal(["yes"], quiet=True), no_model)
@@ -98,7 +103,7 @@ def score(trials: Sequence[Trial]) -> Scorecard:
         first_three=sum(trial.rank in (1, 2, 3) for trial in faults),
         healthy=len(trials) - len(faults),
         false_alarms=sum(not trial.case.answer for trial in groups["root_cause"]),
-        by_outcome={it: (sum(trial.rank == 1 for trial in group), len(group)) for it, group in groups.items()},
+        by_outcome={it: (sum(trial.right for trial in group), len(group)) for it, group in groups.items()},
         brier=sum(errors) / len(errors) if errors else None,
         tokens=sum(state.usage.tokens for state in states),
         dollars=sum(state.usage.dollars for state in states),

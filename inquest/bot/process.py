@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import pkgutil
 import signal
 import sys
@@ -59,4 +60,4 @@ async def _interruptible(command: Awaitable[int | None]) -> int | None:
     try:
         return await task
     except asyncio.CancelledError:
-        return 128 + caught
+        os._exit(128 + caught)  # all is stored, and a thread that reads a large file could take minutes more

@@ -47,8 +47,11 @@ class Terminal:
 
     async def follow(self, parts: Parts, id: str) -> State:
         """Until the investigation has reported, or is paused for evidence."""
+        asked = None
         while (state := await self._watch(parts, id)).prompt:
-            self._screen.print(_question(state, state.prompt))
+            if state.prompt.number != asked:
+                asked = state.prompt.number
+                self._screen.print(Group(Text(), _question(state, state.prompt)))
             await parts.engine.tell(id, await self._answer(state.prompt))
         return state
 

@@ -51,5 +51,5 @@ def test_scores(tmp_path):
     cases = [(["Billing"], sure), (["db"], second), (["db"], None), ([], sure), ([], nothing_found())]
     card = score([trial(*case) for case in cases])
     assert (card.faults, card.first, card.first_three, card.healthy, card.false_alarms) == (3, 1, 2, 2, 1)
-    assert card.by_outcome == {"root_cause": (1, 2), "ranked": (0, 1), "unresolved": (0, 1)}
+    assert card.by_outcome == {"root_cause": (1, 2), "ranked": (0, 1), "unresolved": (1, 1)}
     assert (card.brier, card.seconds) == (pytest.approx((0.04 + 0.25 + 0.64 + 0) / 4), 10)

@@ -60,6 +60,11 @@ def test_an_experiment_is_shown_and_runs_only_on_a_yes(inquest, evidence, replie
     assert ran.json["hypotheses"][0]["reproduction"] == reproduction
 
 
+def test_an_unclear_answer_is_asked_about_without_the_whole_plan_again(inquest, evidence):
+    ran = inquest("investigate", FORKS, *evidence, "--reply", "bananas")
+    assert (ran.err.count("Checkpoint"), ran.err.count("Please answer yes or no")) == (1, 1)
+
+
 def test_str_shows_each_round(inquest, evidence):
     ran = inquest("str", "Payments are slow", *evidence, "--rounds", "1", "--json")
     (only,) = ran.json["rounds"]

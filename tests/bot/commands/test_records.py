@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import duckdb
 import pytest
 
-from inquest.orchestration.state import Commit
+from inquest.orchestration.state import Commit, Origin
 from inquest.storage.database import Database
 from tests.support.reports import finished, item
 
@@ -83,6 +83,14 @@ def test_verify_needs_no_original_and_notices_changed_or_lost_data(inquest, id, 
 def test_verify_runs_no_experiment(inquest, store):
     store("a", evidence=[item("E1", "it showed", kind="experiment")])
     assert inquest("verify", "a").words.startswith("E1 skipped it showed An experiment runs only on approval.")
+
+
+async def test_resuming_work_from_slack_leaves_its_posts_for_slack(inquest, tmp_path):
+    state = finished(id="a", origin=Origin(channel="C1"), status="paused", phase="verdict")
+    async with Database.open(tmp_path / "inquest.db") as database:
+        await database.create(Commit(state=state), "")
+        assert (await asyncio.to_thread(inquest, "resume", "a")).status == 0
+        assert [post.kind for post in await database.outbox.pending("a")] == ["report"]
 
 
 def test_a_backup_outlives_a_purge_that_leaves_nothing(inquest, id, tmp_path, monkeypatch):
