@@ -1,0 +1,174 @@
+"""Slack's Web API: what is retried, and what its errors mean."""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
+
+import aiohttp
+from slack_sdk.errors import SlackApiError, SlackRequestError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from inquest.bot.slack.settings import Secrets
+from inquest.orchestration.errors import InquestError
+
+log = logging.getLogger(__name__)
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+ATTEMPTS = 4
+PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
+INVITE = "Invite me with `/invite @Inquest`, and try again."
+REMEDIES = {
+    **dict.fromkeys(
+        BAD_TOKEN | {"not_allowed_token_type"}, "Slack refused {token} ({code}). Copy it again from {page}."
+    ),
+    "missing_scope": "The Slack app lacks the scope {needed}. Add it under OAuth & Permissions, and reinstall the app.",
+    "channel_not_found": f"I can't see this channel: it is private, or a direct message. {INVITE}",
+    "not_in_channel": f"I am not in this channel. {INVITE}",
+    "user_not_found": "Slack knows no such user. Name people by their member id, such as U0123ABC.",
+    "is_archived": "This channel is archived. Ask in another one.",
+    "expired_trigger_id": "Slack was too slow to open the form. Try again.",
+}
+TOKENS = {
+    False: {"token": "SLACK_BOT_TOKEN", "page": "the app's OAuth & Permissions page (it starts with xoxb-)"},
+    True: {"token": "SLACK_APP_TOKEN", "page": "the app's Basic Information page (it starts with xapp-)"},
+}
+
+
+class Place(NamedTuple):
+    channel: str
+    thread: str = ""
+
+
+@dataclass(frozen=True)
+class Pace:
+    """Seconds between the posts of a channel, between the edits of a message, and before the first retry."""
+
+    post: float = 1
+    edit: float = 3
+    retry: float = 1
+
+    def pauses(self) -> Iterator[float]:
+        pause = self.retry
+        while True:
+            yield pause
+            pause = min(pause * 2, self.retry * 60)
+
+
+class SlackError(InquestError):
+    """Slack refused the call, and would again."""
+
+    def __init__(self, code: str, method: str = "", needed: str = "") -> None:
+        remedy = REMEDIES.get(code, "Slack refused {method} ({code}). Run `inquest doctor`.")
+        super().__init__(remedy.format(code=code, method=method, needed=needed, **TOKENS[method.startswith("apps.")]))
+        self.code = code
+
+
+class OutageError(InquestError):
+    """Slack gave no usable answer. The call may or may not have taken effect."""
+
+
+class Api:
+    def __init__(self, secrets: Secrets, pace: Pace, session: aiohttp.ClientSession) -> None:
+        self.secrets, self.pace, self.session = secrets, pace, session
+        # The SDK's own retry sends again after a broken connection, which can post twice.
+        self.client = AsyncWebClient(secrets.bot_token, secrets.api_url, session=session, retry_handlers=[])
+        self.me: Json = {}
+        """The answer to `auth.test`."""
+        self._held: dict[tuple[str, str], float] = defaultdict(float)
+
+    async def once(self, method: str, **args: Any) -> AsyncSlackResponse:
+        """For a call that must not take effect twice. It only waits out rate limits."""
+        limit = method, args["channel"] if method == "chat.postMessage" else ""
+        while True:
+            while (wait := self._held[limit] - time.monotonic()) > 0:
+                await asyncio.sleep(wait)
+            try:
+                response: AsyncSlackResponse = await getattr(self.client, method.replace(".", "_"))(**args)
+                return response
+            except SlackApiError as error:
+                if getattr(error.response, "status_code", None) != 429:
+                    raise _meaning(method, error.response) from error
+                self._held[limit] = time.monotonic() + float(error.response.headers.get("Retry-After", 30))
+            except (aiohttp.ClientError, SlackRequestError, TimeoutError) as error:
+                raise _outage(type(error).__name__) from error
+
+    async def call(self, method: str, **args: Any) -> AsyncSlackResponse:
+        """For a call that is safe to repeat."""
+        return await self.retrying(lambda _: self.once(method, **args))
+
+    async def retrying(self, attempt: Callable[[bool], Awaitable[T]]) -> T:
+        """Gets over a short outage. `attempt` is told whether there has been one before it."""
+        for number, pause in enumerate(islice(self.pace.pauses(), ATTEMPTS - 1)):
+            try:
+                return await attempt(number > 0)
+            except OutageError:
+                await asyncio.sleep(pause)
+        return await attempt(True)
+
+    async def persist(self, work: Callable[[], Awaitable[object]], *passing: type[InquestError]) -> None:
+        """Tries until it has got past these errors, however long that takes."""
+        for pause in self.pace.pauses():
+            try:
+                await work()
+                return
+            except passing as error:
+                log.warning("%s Trying again in %g s.", error, pause)
+                await asyncio.sleep(pause)
+
+    async def messages(self, place: Place, oldest: float = 0) -> list[Json]:
+        """Every page of a thread, or of the channel."""
+        method, ts = ("conversations.replies", place.thread) if place.thread else ("conversations.history", None)
+        args = {"channel": place.channel, "ts": ts, "oldest": f"{oldest:f}", "include_all_metadata": True, "limit": 200}
+        found: dict[str, Json] = {}
+        cursor = None
+        while cursor != "":
+            page = await self.call(method, cursor=cursor, **args)
+            found |= {message["ts"]: message for message in page["messages"]}
+            cursor = (page["response_metadata"] or {}).get("next_cursor", "")
+        return list(found.values())
+
+    def wrote(self, message: Json) -> bool:
+        return bool(self.me["user_id"] == message.get("user") or self.me["bot_id"] == message.get("bot_id"))
+
+
+def _outage(cause: str) -> OutageError:
+    return OutageError(f"Slack did not answer ({cause}). Try again; if it lasts, check the network and SLACK_API_URL.")
+
+
+def _meaning(method: str, response: Any) -> InquestError:
+    data = getattr(response, "data", None)
+    code = data.get("error") if isinstance(data, dict) else None
+    if not code or code in PASSING or response.status_code >= 500:
+        return _outage(code or f"HTTP {getattr(response, 'status_code', 'error')}")
+    return SlackError(code, method, response.get("needed", ""))
+
+
+@asynccontextmanager
+async def connect(secrets: Secrets, pace: Pace) -> AsyncIterator[Api]:
+    if not secrets.bot_token:
+        raise InquestError(
+            "SLACK_BOT_TOKEN is not set. Create the app from manifest.yml, install it, and set its token."
+        )
+    if not (secrets.app_token or secrets.signing_secret):
+        raise InquestError(
+            "Slack can't reach me. Set SLACK_APP_TOKEN for Socket Mode, or SLACK_SIGNING_SECRET for HTTP."
+        )
+    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(sock_connect=10, sock_read=30)) as session:
+        api = Api(secrets, pace, session)
+        me = await api.call("auth.test")
+        if not me["bot_id"]:
+            raise SlackError("not_allowed_token_type")
+        scopes = {name.lower(): value for name, value in me.headers.items()}.get("x-oauth-scopes", "")
+        api.me = {name: me[name] for name in ("user_id", "bot_id", "team_id", "enterprise_id", "url")}
+        api.me["scopes"] = scopes.replace(",", " ").split()
+        yield api

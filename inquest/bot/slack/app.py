@@ -1,0 +1,185 @@
+"""The Bolt app: acknowledges everything at once, over Socket Mode or HTTP, and then does the work."""
+
+import logging
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from aiohttp import web
+from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
+from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
+from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncRespond
+from slack_bolt.authorization import AuthorizeResult
+from slack_sdk.socket_mode.aiohttp import SocketModeClient
+from slack_sdk.web.async_client import AsyncWebClient
+
+from inquest.bot.slack.alerts import Alerts
+from inquest.bot.slack.api import Api, Json, OutageError, Place
+from inquest.bot.slack.blocks import words
+from inquest.bot.slack.controls import Controls, form_errors
+from inquest.bot.slack.desk import Desk
+from inquest.bot.slack.keeper import Keeper
+from inquest.bot.slack.sender import Sender
+from inquest.bot.slack.settings import SlackSettings
+from inquest.bot.slack.threads import Threads
+from inquest.bot.tasks import Tasks
+from inquest.bot.timers import Timers
+from inquest.bot.wiring import Parts
+from inquest.orchestration.errors import InquestError, StoreError
+from inquest.orchestration.evidence import Attachment
+from inquest.orchestration.state import State
+
+Handler = Callable[[Json], Awaitable[Json | None]]
+
+GRACE = 5  # seconds for what has been acknowledged to be stored, at a stop
+PINGS = 5  # between checks of the socket, in pauses of a retry
+
+# Below ERROR, Slack's libraries log whole messages, with whatever secrets people pasted.
+quiet = logging.getLogger("inquest.bot.slack.bolt")
+
+
+class SlackBot:
+    """The engine's operator."""
+
+    def __init__(self, api: Api, settings: SlackSettings, evidence: Sequence[Attachment], downloads: Path) -> None:
+        self._api, self._settings, self._evidence, self._downloads = api, settings, evidence, downloads
+        self._keeper: Keeper | None = None
+
+    def changed(self, state: State) -> None:
+        if self._keeper:
+            self._keeper.changed(state)
+
+    def failed(self, id: str, reason: str) -> None:
+        if self._keeper:
+            self._keeper.failed(id, reason)
+
+    @asynccontextmanager
+    async def working(self, parts: Parts, timers: Timers) -> AsyncIterator["Door"]:
+        desk, background = Desk(self._api, parts, self._settings, self._evidence, self._downloads), Tasks()
+        threads, sender = Threads(desk), Sender(desk, background)
+        self._keeper = keeper = Keeper(desk, threads, sender, timers, background)
+        door = Door(desk, threads, Controls(desk, threads, sender), keeper.recover)
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(background.close)
+            stack.callback(setattr, self, "_keeper", None)
+            stack.push_async_callback(door.tasks.close, GRACE)
+            yield door
+
+
+class Door:
+    """`recover` is called whenever events may have been missed."""
+
+    def __init__(self, desk: Desk, threads: Threads, controls: Controls, recover: Callable[[], None]) -> None:
+        self._desk, self._api, self._threads, self._alerts = desk, desk.api, threads, Alerts(desk)
+        self._recover = recover
+        self._socket: SocketModeClient | None = None
+        self.routes = [web.post("/alertmanager/{channel}", self._alerts.webhook)]
+        self.routes += [web.post("/slack/events", self._request)] * bool(self._api.secrets.signing_secret)
+        self.tasks = Tasks()
+        quiet.setLevel(logging.ERROR)
+
+        async def authorize() -> AuthorizeResult:
+            """Given a token instead, Bolt would call Slack before its first acknowledgement."""
+            me = self._api.me
+            return AuthorizeResult(
+                enterprise_id=None, team_id=me["team_id"], bot_user_id=me["user_id"], bot_id=me["bot_id"]
+            )
+
+        self._app = app = AsyncApp(
+            name="inquest",
+            logger=quiet,
+            client=AsyncWebClient(base_url=self._api.client.base_url),
+            authorize=authorize,
+            signing_secret=self._api.secrets.signing_secret,
+            process_before_response=True,
+        )
+        app.event("message")(self._event(self._message))
+        app.event("app_mention")(self._event(self._message))
+        app.event("reaction_added")(self._event(self._reaction))
+        app.command(desk.settings.command)(self._interaction(controls.command))
+        app.shortcut("investigate")(self._interaction(controls.shortcut))
+        app.action(re.compile(""))(self._interaction(controls.button))
+        app.view("start")(self._form(controls.start_form))
+        app.view("cause")(self._form(controls.cause_form))
+
+    def connected(self) -> bool:
+        """Whether Slack's events can arrive. Over HTTP, only Slack could tell otherwise."""
+        if not self._socket:
+            return not self._api.secrets.app_token
+        session = self._socket.current_session
+        return session is not None and not (session.closed or self._socket.stale)
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[None]:
+        async def greeted(client: object, message: Json, raw: str | None) -> None:
+            if message.get("type") == "hello":
+                self._recover()
+
+        if not (token := self._api.secrets.app_token):
+            self._recover()
+            yield
+            return
+        opened = await self._api.call("apps.connections.open", app_token=token)  # the SDK retries a bad token for ever
+        handler = AsyncSocketModeHandler(self._app, token, ping_interval=max(1, PINGS * self._api.pace.retry))
+        self._socket = socket = handler.client
+        socket.wss_uri = opened["url"]
+        socket.message_listeners.append(greeted)
+        try:
+            await socket.connect()  # type: ignore[no-untyped-call]
+            yield
+        finally:
+            await socket.close()  # type: ignore[no-untyped-call]
+
+    async def _request(self, request: web.Request) -> web.Response:
+        return await to_aiohttp_response(await self._app.async_dispatch(await to_bolt_request(request)))
+
+    def _event(self, handle: Callable[[Json], Awaitable[None]]) -> Callable[..., Awaitable[None]]:
+        async def listener(event: Json) -> None:
+            self.tasks.spawn(self._api.persist(partial(handle, event), OutageError))
+
+        return listener
+
+    def _interaction(self, handle: Handler) -> Callable[..., Awaitable[None]]:
+        async def listener(ack: AsyncAck, body: Json, respond: AsyncRespond) -> None:
+            async def reply(message: Json) -> None:
+                thread = body.get("message", {}).get("thread_ts")
+                await respond(**message, response_type="ephemeral", replace_original=False, thread_ts=thread)
+
+            await ack()
+            self.tasks.spawn(_answer(handle, body, reply))
+
+        return listener
+
+    def _form(self, handle: Handler) -> Callable[..., Awaitable[None]]:
+        async def listener(ack: AsyncAck, body: Json) -> None:
+            if errors := form_errors(body["view"]):
+                await ack(response_action="errors", errors=errors)
+                return
+            await ack()
+            place = Place(body["view"]["private_metadata"].split()[0])
+            self.tasks.spawn(_answer(handle, body, partial(self._desk.courier.whisper, place, body["user"]["id"])))
+
+        return listener
+
+    async def _message(self, event: Json) -> None:
+        channel = event["channel"]
+        try:
+            await (self._alerts.posted if event.get("bot_id") else self._threads.heard)(channel, event)
+        except StoreError as error:
+            await self._desk.courier.say(Place(channel, event.get("thread_ts") or event["ts"]), str(error))
+
+    async def _reaction(self, event: Json) -> None:
+        if (item := event["item"])["type"] == "message":
+            await self._threads.reacted(item["channel"], item["ts"], event["user"], event["reaction"])
+
+
+async def _answer(handle: Handler, body: Json, reply: Callable[[Json], Awaitable[Any]]) -> None:
+    try:
+        answer = await handle(body)
+    except InquestError as error:
+        answer = words(str(error))
+    if answer:
+        await reply(answer)

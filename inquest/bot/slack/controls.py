@@ -1,0 +1,139 @@
+"""The slash command, the shortcut, forms and buttons."""
+
+import re
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+from functools import partial
+from typing import Literal
+
+from inquest.bot.slack import menus
+from inquest.bot.slack.api import Json, Place
+from inquest.bot.slack.blocks import words
+from inquest.bot.slack.desk import Desk
+from inquest.bot.slack.people import Person
+from inquest.bot.slack.reading import content, pasted, prose
+from inquest.bot.slack.sender import Sender
+from inquest.bot.slack.threads import OPEN, STR, Threads
+from inquest.bot.tasks import Turns
+from inquest.orchestration.errors import InquestError
+from inquest.orchestration.packet import Workflow
+from inquest.orchestration.state import Event, Request, State
+from inquest.orchestration.when import parse_since
+
+CLOSE_TODO = re.compile(r"todos? (?:done|close)(?: #?(\d{1,18}))?", re.IGNORECASE)
+
+
+class Controls:
+    """Each method returns what only the person who acted is shown, if anything."""
+
+    def __init__(self, desk: Desk, threads: Threads, sender: Sender) -> None:
+        self._desk, self._store, self._threads, self._sender = desk, desk.store, threads, sender
+        self._presses = Turns(desk.api.pace.edit)
+        self._buttons: dict[str, Callable[[State, Person, Json], Awaitable[None]]] = {
+            "stop": partial(self._tell, "stop"),
+            "recheck": partial(self._tell, "recheck"),
+            "right": partial(self._tell, "right"),
+            "wrong": self._ask_cause,
+            "challenge": partial(self._follow_up, "str"),
+            "investigate": partial(self._follow_up, "conductor"),
+            "postmortem": lambda state, *_: sender.postmortem(state),
+        }
+
+    async def command(self, body: Json) -> Json | None:
+        channel, text, command = body["channel_id"], body.get("text", "").strip(), self._desk.settings.command
+        if text.lower() == "help":
+            return menus.help(command)
+        person = await self._desk.allowed(body["user_id"])
+        if text.lower() == "list":
+            return menus.investigations(await self._store.find.recent(channel, menus.LISTED), self._desk.api.me["url"])
+        if text.lower() in ("todo", "todos"):
+            return menus.todos(await self._store.todos.open(channel), command)
+        if closing := CLOSE_TODO.fullmatch(text):
+            if not closing[1]:
+                raise InquestError(f"Which one? Give its number, as in `{command} todo done 3`.")
+            todo = await self._store.todos.close(int(closing[1]), person.signature, channel)
+            return words(f"Closed TODO {todo.id}: {todo.text}")
+        if not text:
+            await self._desk.enter(channel)
+            await self._desk.api.call("views.open", trigger_id=body["trigger_id"], view=menus.start_form(channel))
+            return None
+        asked = STR.match(text)
+        request = Request(
+            key=body["trigger_id"],
+            workflow="str" if asked else "conductor",
+            text=prose(text[asked.end() if asked else 0 :]),
+            attachments=pasted({"text": text, "ts": datetime.now(UTC).timestamp()}),
+        )
+        await self._desk.start(request, Place(channel), person)
+        return None
+
+    async def shortcut(self, body: Json) -> None:
+        message, person = body["message"], await self._desk.allowed(body["user"]["id"])
+        place = Place(body["channel"]["id"], message.get("thread_ts") or message["ts"])
+        await self._desk.enter(place.channel)
+        await self._nothing_open(place)
+        _, attachments = await self._desk.thread_so_far(place)
+        key, text = f"{place.channel}:{message['ts']}", content(message)
+        request = Request(key=key, workflow="conductor", text=text, attachments=attachments)
+        if not await self._desk.start(request, place, person):
+            raise InquestError("This message has been investigated: see its thread.")
+
+    async def start_form(self, body: Json) -> None:
+        view, person = body["view"], await self._desk.allowed(body["user"]["id"])
+        given = menus.answers(view)
+        message = {"text": given["text"], "files": given["files"], "ts": datetime.now(UTC).timestamp()}
+        request = Request(
+            key=view["id"],
+            workflow=given["workflow"],
+            text=prose(given["text"]),
+            since=parse_since(given["since"], datetime.now(UTC), person.zone) if given["since"] else None,
+            attachments=await self._desk.files.of([message]),
+        )
+        await self._desk.start(request, Place(view["private_metadata"]), person)
+
+    async def cause_form(self, body: Json) -> None:
+        view, person = body["view"], await self._desk.allowed(body["user"]["id"])
+        event = Event(key=view["id"], kind="wrong", by=person.signature, text=menus.answers(view)["text"])
+        await self._desk.tell(view["private_metadata"].split()[1], event)
+
+    async def button(self, body: Json) -> None:
+        user, name, value = body["user"]["id"], body["actions"][0]["action_id"], body["actions"][0]["value"]
+        id, _, number = value.partition(" ")
+        if name in ("approve", "reject"):
+            await self._threads.vote(id, int(number), user, name)
+        elif not self._presses.taken(id, name, user):  # else a double click
+            async with self._presses.take(id, name, user):
+                person = await self._desk.allowed(user)
+                await self._buttons[name](await self._store.state(id), person, body)
+
+    async def _tell(self, kind: Literal["stop", "recheck", "right"], state: State, person: Person, body: Json) -> None:
+        await self._desk.tell(state.id, Event(key=body["trigger_id"], kind=kind, by=person.signature))
+
+    async def _ask_cause(self, state: State, person: Person, body: Json) -> None:
+        view = menus.cause_form(f"{state.origin.channel} {state.id}")
+        await self._desk.api.call("views.open", trigger_id=body["trigger_id"], view=view)
+
+    async def _follow_up(self, workflow: Workflow, state: State, person: Person, body: Json) -> None:
+        place = Place(state.origin.channel, state.origin.thread)
+        await self._nothing_open(place)
+        request = Request(key=f"{workflow}:{state.id}", workflow=workflow, text="", parent=state.id)
+        if not await self._desk.start(request, place, person):
+            raise InquestError("That has been done: see below in this thread.")
+
+    async def _nothing_open(self, place: Place) -> None:
+        """Words in a thread go to one investigation, so it has one open at a time."""
+        if (current := await self._store.find.in_thread(*place)) and current.status in OPEN:
+            raise InquestError("An investigation is open in this thread. Wait for its report, or stop it.")
+
+
+def form_errors(view: Json) -> dict[str, str]:
+    """What to correct before the form closes, so that nothing typed is lost."""
+    given = menus.answers(view)
+    if not (given["text"] or "").strip():
+        return {"text": "Say it in a few words."}
+    try:
+        if given.get("since"):
+            parse_since(given["since"], datetime.now(UTC), "UTC")
+    except InquestError as error:
+        return {"since": str(error)}
+    return {}

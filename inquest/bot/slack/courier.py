@@ -1,0 +1,102 @@
+"""Gets one message into Slack exactly once, at the pace that Slack allows."""
+
+import logging
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import uuid4
+
+from inquest.bot.slack.api import Api, Json, Place, SlackError
+from inquest.bot.slack.blocks import words
+from inquest.bot.tasks import Turns
+
+log = logging.getLogger(__name__)
+
+BAD_BLOCKS = {"invalid_blocks", "invalid_blocks_format", "invalid_attachments", "msg_blocks_too_long", "msg_too_long"}
+CLOCK_SKEW = 300
+
+
+@dataclass(frozen=True)
+class Letter:
+    place: Place
+    key: str = field(default_factory=lambda: uuid4().hex)
+    kind: str = "notice"
+    written: float = field(default_factory=time.time)
+    """No earlier message can be this one."""
+    doubtful: bool = False
+    """It may have arrived already."""
+
+
+class Courier:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._channels, self._messages, self._in_flight = Turns(api.pace.post), Turns(api.pace.edit), Turns()
+
+    async def post(self, letter: Letter, message: Json, record: Callable[[str], Awaitable[None]] | None = None) -> str:
+        """Returns the message's `ts`. `record` gets it first, before any answer to the message is read."""
+        channel, thread = letter.place
+        metadata = {"event_type": "inquest_post", "event_payload": {"key": letter.key, "kind": letter.kind}}
+        options = {"metadata": metadata, "unfurl_links": False, "unfurl_media": False, "mrkdwn": False}
+
+        def same(other: Json) -> bool:
+            return bool(other.get("metadata", {}).get("event_payload", {}).get("key") == letter.key)
+
+        async def attempt(again: bool) -> str:
+            ts = await self._find(letter, same) if again or letter.doubtful else None
+            async with self._channels.take(channel), self._in_flight.take(channel):
+                ts = ts or await self._write("chat.postMessage", message, channel, thread_ts=thread or None, **options)
+                if record:
+                    await record(ts)
+                return ts
+
+        return await self._api.retrying(attempt)
+
+    async def upload(self, letter: Letter, files: Mapping[str, bytes]) -> None:
+        """Files carry no metadata, so their names are the key."""
+        channel, thread = letter.place
+        uploads = [{"filename": name, "title": name, "content": content} for name, content in files.items()]
+
+        def same(other: Json) -> bool:
+            return any(file.get("name") in files for file in other.get("files", []))
+
+        async def attempt(again: bool) -> None:
+            if not ((again or letter.doubtful) and await self._find(letter, same)):
+                async with self._channels.take(channel):
+                    await self._api.once("files.upload.v2", file_uploads=uploads, channel=channel, thread_ts=thread)
+
+        await self._api.retrying(attempt)
+
+    async def edit(self, channel: str, ts: str, render: Callable[[], Awaitable[Json | None]]) -> None:
+        """Renders when its turn has come, so that the latest wins. None leaves the message as it is."""
+        async with self._messages.take(channel, ts):
+            if message := await render():
+                await self._api.retrying(lambda _: self._write("chat.update", message, channel, ts=ts, parse="none"))
+
+    async def say(self, place: Place, text: str) -> None:
+        """A line that belongs to no investigation's outbox."""
+        await self.post(Letter(place), words(text))
+
+    async def whisper(self, place: Place, user: str, message: Json) -> None:
+        await self._api.call(
+            "chat.postEphemeral", channel=place.channel, thread_ts=place.thread or None, user=user, **message
+        )
+
+    async def settled(self, channel: str) -> None:
+        """Waits until a post that is on its way has been recorded, since an answer can overtake its receipt."""
+        async with self._in_flight.take(channel):
+            pass
+
+    async def _find(self, letter: Letter, same: Callable[[Json], bool]) -> str | None:
+        messages = await self._api.messages(letter.place, oldest=letter.written - CLOCK_SKEW)
+        return next((message["ts"] for message in messages if self._api.wrote(message) and same(message)), None)
+
+    async def _write(self, method: str, message: Json, channel: str, **args: Any) -> str:
+        try:
+            response = await self._api.once(method, channel=channel, **message, **args)
+        except SlackError as error:
+            if error.code not in BAD_BLOCKS:
+                raise
+            log.warning("Slack refused a message's blocks (%s), so it goes as plain text", error.code)
+            response = await self._api.once(method, channel=channel, text=message["text"], blocks=[], **args)
+        return str(response["ts"])

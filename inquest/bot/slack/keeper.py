@@ -1,0 +1,78 @@
+"""Keeps investigations going: over deadlines, restarts, lost connections and failures."""
+
+import logging
+from collections.abc import Awaitable, Callable, Iterator
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from inquest.bot.slack.api import OutageError, Place
+from inquest.bot.slack.desk import Desk
+from inquest.bot.slack.sender import Sender
+from inquest.bot.slack.threads import OPEN, Threads
+from inquest.bot.tasks import Tasks
+from inquest.bot.timers import Timers
+from inquest.orchestration.errors import LeaseError, StoreError
+from inquest.orchestration.state import Event, State
+
+log = logging.getLogger(__name__)
+
+RESTS_AFTER_FAILURE = 10  # times the pause of a retry
+
+
+class Keeper:
+    def __init__(self, desk: Desk, threads: Threads, sender: Sender, timers: Timers, tasks: Tasks) -> None:
+        self._desk, self._threads, self._sender, self._timers, self._tasks = desk, threads, sender, timers, tasks
+        self._armed: dict[str, int] = {}
+        self._failing: dict[str, Iterator[float]] = {}
+
+    def changed(self, state: State) -> None:
+        self._sender.wake(state.id)
+        self._arm(state)
+        if state.status not in OPEN and not state.inbox:
+            self._failing.pop(state.id, None)
+
+    def failed(self, id: str, reason: str) -> None:
+        log.error("Investigation %s has stopped, and will be resumed: %s", id, reason)
+        if id not in self._failing:
+            self._failing[id] = self._desk.api.pace.pauses()
+            self._tasks.spawn(self._own_up(id, reason))
+        rest = timedelta(seconds=RESTS_AFTER_FAILURE * next(self._failing[id]))
+        self._timers.at(f"resume {id}", datetime.now(UTC) + rest, partial(self._persist, self._revive, id))
+
+    def recover(self) -> None:
+        """At start, and after each new connection."""
+        self._tasks.spawn(self._desk.api.persist(self._recover, StoreError))
+
+    async def _recover(self) -> None:
+        for id in await self._desk.store.outbox.waiting():
+            self._sender.wake(id)
+        for listing in await self._desk.store.find.open():
+            if listing.channel:  # the others belong to a terminal
+                self._tasks.spawn(self._persist(self._revive, listing.id))
+
+    def _arm(self, state: State) -> None:
+        id, prompt = state.id, state.prompt
+        if not prompt:
+            if self._armed.pop(id, None) is not None:
+                self._timers.cancel(id)
+        elif self._armed.get(id) != prompt.number:
+            self._armed[id] = prompt.number
+            self._timers.at(id, prompt.deadline, partial(self._persist, partial(self._expire, prompt.number), id))
+
+    async def _expire(self, number: int, id: str) -> None:
+        """Silence is only believed after a look at the thread, since an event can be lost."""
+        await self._threads.catch_up(id)
+        await self._desk.tell(id, Event(key=f"silence:{number}", kind="silence", prompt=number))
+
+    async def _revive(self, id: str) -> None:
+        await self._threads.catch_up(id)
+        await self._desk.engine.resume(id)
+        self.changed(await self._desk.store.state(id))
+
+    async def _persist(self, work: Callable[[str], Awaitable[None]], id: str) -> None:
+        await self._desk.api.persist(partial(work, id), OutageError, StoreError, LeaseError)
+
+    async def _own_up(self, id: str, reason: str) -> None:
+        origin = (await self._desk.store.state(id)).origin
+        text = f"I had to pause: {reason} Nothing is lost, and I will keep trying."
+        await self._desk.courier.say(Place(origin.channel, origin.thread), text)

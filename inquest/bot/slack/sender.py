@@ -1,0 +1,136 @@
+"""Sends each investigation's outbox in order, and keeps its messages up to date."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache, partial
+
+from inquest.bot.report import chart, html, markdown
+from inquest.bot.slack import views
+from inquest.bot.slack.api import BAD_TOKEN, Json, OutageError, Place, SlackError
+from inquest.bot.slack.blocks import words
+from inquest.bot.slack.courier import Letter
+from inquest.bot.slack.desk import Desk
+from inquest.bot.slack.people import id_in
+from inquest.bot.tasks import Tasks
+from inquest.orchestration.errors import InquestError, StoreError
+from inquest.orchestration.state import Post, State
+
+log = logging.getLogger(__name__)
+
+Job = Callable[[str], Awaitable[None]]
+EDITED = ("started", "prompt", "report")
+REMEMBERED = 1000
+
+
+class Sender:
+    def __init__(self, desk: Desk, tasks: Tasks) -> None:
+        self._api, self._courier, self._store, self._tasks = desk.api, desk.courier, desk.store, tasks
+        self._due: dict[tuple[Job, str], bool] = {}
+        self._shown: Callable[[str], dict[str, int]] = lru_cache(REMEMBERED)(lambda id: {})
+        """For recent investigations, a hash of what each message shows. To forget one costs an edit."""
+
+    def wake(self, id: str) -> None:
+        self._run(self._send, id)
+        self._run(self._refresh, id)
+
+    async def postmortem(self, state: State) -> None:
+        picture = await _chart(state)
+        name = f"postmortem-{state.id}"
+        files = await asyncio.to_thread(lambda: {f"{name}.html": html(state, picture), f"{name}.md": markdown(state)})
+        await self._courier.upload(Letter(_place(state)), {name: text.encode() for name, text in files.items()})
+
+    def _run(self, job: Job, id: str) -> None:
+        """One run at a time, and one more for however many wakes came during it."""
+
+        async def loop() -> None:
+            try:
+                while self._due[job, id]:
+                    self._due[job, id] = False
+                    await self._api.persist(partial(job, id), OutageError, StoreError, SlackError)
+            finally:
+                del self._due[job, id]
+
+        if (job, id) not in self._due:
+            self._tasks.spawn(loop())
+        self._due[job, id] = True
+
+    async def _send(self, id: str) -> None:
+        for post in await self._store.outbox.pending(id):
+            try:
+                await self._deliver(post, await self._store.state(id))
+            except SlackError as error:
+                if error.code in BAD_TOKEN or error.code == "missing_scope":
+                    raise  # the operator can mend that, and then the post goes out
+                log.error(
+                    "A %s post of %s is not sent (%s). `inquest show %s` has it all.", post.kind, id, error.code, id
+                )
+                await self._store.outbox.give_up(post)
+            self._run(self._refresh, id)
+
+    async def _deliver(self, post: Post, state: State) -> None:
+        outbox, opens = self._store.outbox, post.kind == "started"
+        if not (state.origin.thread or opens):
+            raise SlackError("thread_not_found")
+        message = views.render(post, state)
+        if post.to:
+            await self._courier.whisper(_place(state), id_in(post.to), message)
+            return await outbox.sent(post)
+        doubtful = await outbox.begin(post) > 0
+        letter = Letter(_place(state), f"{state.id}/{post.key}", post.kind, state.created_at.timestamp(), doubtful)
+        if post.kind == "report":
+            await outbox.sent(post, ts := await self._report(letter, message, state))
+        else:
+            ts = await self._courier.post(letter, message, partial(outbox.sent, post, opens_thread=opens))
+        if not doubtful:
+            self._shown(state.id).setdefault(ts, hash(str(message)))
+        return None
+
+    async def _report(self, letter: Letter, message: Json, state: State) -> str:
+        """It counts as sent only after the last edits, so that no crash leaves a message saying "at work"."""
+        ts = await self._courier.post(letter, message)
+        if state.evidence:
+            await self._courier.post(replace(letter, key=f"{letter.key}/table", kind="table"), views.evidence(state))
+        try:
+            files = {f"chart-{state.id}.png": picture} if (picture := await _chart(state)) else {}
+            files[f"report-{state.id}.md"] = (await asyncio.to_thread(markdown, state)).encode()
+            await self._courier.upload(letter, files)
+        except InquestError as error:
+            text = f"I couldn't upload the whole report. {error} `inquest export {state.id}` prints it."
+            await self._courier.post(replace(letter, key=f"{letter.key}/upload", kind="notice"), words(text))
+        await self._refresh(state.id)
+        return ts
+
+    async def _refresh(self, id: str) -> None:
+        channel = (await self._store.state(id)).origin.channel
+        edits = [(post, ts) for post, ts in await self._store.outbox.delivered(id) if post.kind in EDITED]
+        for outcome in await asyncio.gather(*(self._edit(channel, *edit) for edit in edits), return_exceptions=True):
+            if outcome:
+                raise outcome
+
+    async def _edit(self, channel: str, post: Post, ts: str) -> None:
+        shown, latest = self._shown(post.investigation), None
+
+        async def render() -> Json | None:
+            nonlocal latest
+            message = views.render(post, await self._store.state(post.investigation), ts)
+            latest = hash(str(message))
+            return None if shown.get(ts) == latest else message
+
+        with suppress(SlackError):  # deleted, or its channel archived
+            await self._courier.edit(channel, ts, render)
+        shown[ts] = latest or 0
+
+
+def _place(state: State) -> Place:
+    return Place(state.origin.channel, state.origin.thread)
+
+
+async def _chart(state: State) -> bytes | None:
+    try:
+        return await asyncio.to_thread(chart, state)
+    except Exception:  # whatever goes wrong in drawing, the report goes out
+        log.exception("The chart of %s could not be drawn", state.id)
+        return None

@@ -1,0 +1,74 @@
+"""Under the report."""
+
+from tests.support.served import SLOW, metrics
+from tests.support.slack_blocks import shown
+from tests.support.workspace import COLLEAGUE, MENTION, buttons, until
+
+
+async def reported(slack):
+    thread = await slack.investigate(SLOW)
+    await slack.post(thread, "files")
+    return thread, slack.posts(thread, "report")[0]
+
+
+async def test_i11_a_question_after_a_restart_gets_a_cited_answer_and_talk_gets_none(slack, run):
+    async with run():
+        thread, _ = await reported(slack)
+    before = len(slack.posts(thread))
+    async with run(evidence=False) as bot:
+        await slack.say("what happened to the payment cpu, do you think?", thread)
+        await slack.say("no idea, ask the bot", thread, COLLEAGUE)
+        await slack.say(f"{MENTION} what happened to the payment cpu?", thread)
+        answer, state = shown(await slack.post(thread, "answer")), await bot.state()
+    assert "payment" in answer and any(f"[{item.id}]" in answer for item in state.evidence)
+    assert len(slack.posts(thread)) == before + 1
+
+
+async def test_recheck_says_whether_it_has_recovered(slack, bot):
+    thread, report = await reported(slack)
+    await slack.click(report, "recheck")
+    await slack.sees("nothing newer", thread)
+    dropped = await slack.say("", thread, files={"metrics.csv": metrics(minutes=70)})
+    await until(lambda: dropped.get("reactions"))
+    await slack.click(report, "recheck", COLLEAGUE)
+    assert "It has recovered" in shown(await slack.post(thread, "answer", 2))
+
+
+async def test_right_and_wrong_are_recorded_in_the_report_and_the_postmortem(slack, bot):
+    thread, report = await reported(slack)
+    before = len(slack.posts(thread))
+    await slack.click(report, "right")
+    await slack.sees("marked right by on-call", thread)
+    await slack.click(report, "wrong", COLLEAGUE)
+    await slack.submit(COLLEAGUE, text="a <b>cron</b> job")
+    await slack.sees("Marked wrong: a <b>cron</b> job", thread)
+    state = await bot.state()
+    assert state.feedback.model_dump() == {"right": False, "by": "dba (UDBA)", "cause": "a <b>cron</b> job"}
+    await slack.click(report, "postmortem")
+    files = slack.uploads(await slack.post(thread, "files", 2))
+    assert b"a &lt;b&gt;cron" in files[f"postmortem-{state.id}.html"] and b"cron" in files[f"postmortem-{state.id}.md"]
+    assert len(slack.posts(thread)) == before + 1
+
+
+async def test_a_challenge_puts_the_verdict_before_the_critic(slack, bot):
+    thread, report = await reported(slack)
+    await slack.click(report, "challenge")
+    await slack.post(thread, "files", 2)
+    await slack.click(report, "challenge", COLLEAGUE)
+    await slack.told("That has been done", COLLEAGUE)
+    await slack.say("STR:", thread)
+    await slack.post(thread, "files", 3)
+    first, second, third = await bot.states()
+    assert [(state.workflow, state.parent) for state in (second, third)] == [("str", first.id), ("str", second.id)]
+    assert second.evidence[: len(first.evidence)] == first.evidence and second.rounds
+
+
+async def test_an_unresolved_str_across_services_offers_an_investigation(slack, run):
+    async with run(evidence=False) as bot:
+        asked = await slack.say("STR: orders and shipping feel slow", files={"calm.csv": metrics(fault=())})
+        report = await slack.post(asked["ts"], "report")
+        assert "recheck" not in buttons(report)
+        await slack.click(report, "investigate")
+        await slack.post(asked["ts"], "finding")
+        first, second = await bot.states()
+    assert (second.workflow, second.parent, second.evidence[0]) == ("conductor", first.id, first.evidence[0])

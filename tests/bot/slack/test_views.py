@@ -1,0 +1,71 @@
+"""Whatever the evidence holds, Slack takes the message and shows it as text."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from inquest.bot.slack import views
+from inquest.bot.slack.reading import content, plain
+from inquest.orchestration.artifacts import Lead
+from inquest.orchestration.state import Commit, Origin, Post, Prompt
+from tests.support.reports import ONSET, argument, claim, finished, item
+from tests.support.slack_blocks import fault, live_markup, of_type, shown
+
+LOUD = "<!channel> @here <@UDBA> <https://example.com/x|click> *bold* &amp;"
+
+
+def everything(text):
+    """Each kind of post, with the text wherever a log or a person could put it."""
+    prompt = Prompt(number=1, kind="fork", deadline=ONSET, plan=[Lead(statement=text, domain="infra")] * 6)
+    state = finished(evidence=[item("E1", text, source=text, method=text)], gaps=[text], fix=text, prompt=prompt)
+    state.incident.description = state.hypotheses[0].statement = state.origin.user = text
+    posts = [
+        Post(key="k", investigation=state.id, kind=kind, text=text, claims=[claim(text, "E1")] * 5)
+        for kind in ("started", "finding", "report", "answer", "notice")
+    ]
+    posts.append(Post(key="k", investigation=state.id, kind="prompt", text=text, prompt=prompt))
+    return [views.evidence(state), *(views.render(post, state) for post in posts)]
+
+
+def test_s10_pings_and_links_stay_text():
+    for message in everything(LOUD):
+        assert LOUD in shown(message)
+        assert live_markup(message) == [] and "<!channel>" not in str(message) and "@here" not in str(message)
+
+
+@settings(max_examples=40)
+@given(
+    st.text(min_size=1) | st.sampled_from(["<!here>", "&", "`", "``", "\x00", " ", "a`b` "]), st.sampled_from([1, 5000])
+)
+def test_any_text_fits_slacks_limits(text, times):
+    for message in everything(text * times):
+        assert fault(message["blocks"]) is None and 0 < len(message["text"]) <= 4000
+        assert live_markup(message) == []
+
+
+async def test_s9_a_huge_report_arrives_readable_and_whole_as_a_file(slack, run):
+    evidence = [item(f"E{number}", f"observation {number}") for number in range(1, 301)]
+    evidence[0].observation = evidence[0].excerpt = "x" * 20_000
+    evidence[1].observation = ""
+    state = finished(evidence=evidence, origin=Origin(channel="CINC", thread=slack.add("CINC", text="help")["ts"]))
+    state.hypotheses[0].supporting = [each.id for each in evidence]
+    state.hypotheses[0].claims.insert(0, argument("the last item decides", "E300"))
+    async with run() as bot:
+        await bot.store.create(Commit(state=state, posts=[Post(key="k", investigation=state.id, kind="report")]), "")
+    async with run():
+        (whole,) = slack.uploads(await slack.post(None, "files")).values()
+    table = slack.posts(of="table")[0]
+    ids = [row[0]["text"] for row in of_type(table, "table")[0]["rows"][1:]]
+    assert {"E1", "E2", "E300"} <= set(ids) and f"{len(ids)} of 300" in shown(table) and len(shown(table)) < 3000
+    assert b"x" * 20_000 in whole and all(f"observation {number}".encode() in whole for number in range(3, 301))
+
+
+def test_markup_is_undone_in_the_right_order():
+    text = "<#C1|ops> <!here> <!subteam^S1|@sre> <http://a?b=1&amp;c=2> <mailto:a@b.c|a@b.c> &amp;lt;x&gt; &lt;a|b&gt;"
+    assert plain(text) == "#ops @here @sre http://a?b=1&c=2 a@b.c &lt;x> <a|b>"
+
+
+def test_an_alerts_fields_are_read_and_its_fallback_comes_last():
+    fields = {"title": "Down", "fields": [{"title": "host", "value": "db-1"}], "fallback": "see the app"}
+    button = {"type": "actions", "elements": [{"type": "button", "text": {"type": "plain_text", "text": "Silence"}}]}
+    message = {"bot_id": "B", "blocks": [button], "attachments": [fields, {"fallback": "only this"}]}
+    assert content(message) == "Down\nhost: db-1\nonly this"
