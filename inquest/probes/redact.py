@@ -21,7 +21,7 @@ SECRET_NAME = rf"(?i:{_PASSWORD}|{_OTHER})"
 _BARE = r"""[^\s"'\\,;&]"""
 _QUOTED = r"""(?:[^"\\\n]|\\.)"""
 _IS = r"[ \t]*(?:=>|:=|[:=])[ \t]*"
-_KEY_BODY = r"(?:[A-Za-z0-9+/=\s]|\\+[nr]|(?:Proc-Type|DEK-Info|Version|Comment):[\w ,.-]*)*"
+_KEY_BODY = r"(?:(?:Proc-Type|DEK-Info|Version|Comment):[\w ,.-]*|[A-Za-z0-9+/=\s]|\\+[nr])*"
 _PLUGINS = {
     "aws": "A3T|ABIA|ACCA|AKIA|ASIA|(?i:aws.{0,20}(?:key|pw|pass|token))",
     "discord": r"\.[\w-]{6}\.[\w-]{27}",

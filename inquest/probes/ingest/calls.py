@@ -42,7 +42,9 @@ def read_text(stage: Stage, file: File) -> Read | None:
 def read_capture(stage: Stage, file: File) -> Read:
     rows: list[Row] = []
     streams: Counter[tuple[str, str, bytes]] = Counter()
-    firsts, notes, other = {}, list[str](), 0
+    firsts: dict[tuple[str, str, bytes], tuple[int, float, int]] = {}
+    notes: list[str] = []
+    other = 0
     for number, ts, src, dst, payload in _payloads(file, notes):
         if b"SIP/2.0" in payload[:300]:
             text = payload.decode(errors="replace").replace("\r\n", "\n")

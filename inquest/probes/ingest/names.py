@@ -41,7 +41,8 @@ def owners(sheet: Sheet) -> tuple[str, str, list[Column]]:
     """Expressions for a row's component and instance, which are NULL where it names none, and their columns."""
     named, pod, container, host = (sheet.find(role) for role in ("component", "pod", "container", "host"))
     choices = [it.sql for it in sheet.all("component")]
-    choices += filter(None, (pod and component_sql(pod.sql), container and container.sql))
+    choices += [component_sql(pod.sql)] if pod else []
+    choices += [container.sql] if container else []
     instance = pod or host
     component = f"coalesce({', '.join(choices) or 'NULL::VARCHAR'})"
     return component, instance.sql if instance else "NULL::VARCHAR", [it for it in (named, instance) if it]

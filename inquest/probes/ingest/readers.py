@@ -32,7 +32,7 @@ def read(stage: Stage, file: File) -> Read:
 
 
 def _of_sheet(make: Callable[[Stage, File], Sheet | None]) -> Reader:
-    return lambda stage, file: (sheet := make(stage, file)) and shapes.read(stage, file.source, sheet)
+    return lambda stage, file: shapes.read(stage, file.source, sheet) if (sheet := make(stage, file)) else None
 
 
 def _printed(stage: Stage, file: File) -> Read | None:
@@ -40,7 +40,7 @@ def _printed(stage: Stage, file: File) -> Read | None:
     if file.path.stat().st_size > MAX_PRINTED or not any(blocks.find(file.head.split("\n")[:300])):
         return None
     lines = file.text().split("\n")
-    reads = []
+    reads: list[Read] = []
     for block in list(blocks.find(lines))[:100]:
         sheet = structured.parsed(stage, block.syntax, block.rows, block.first_row + 1)
         reads += filter(None, [shapes.read(stage, file.source, replace(sheet, printed=True))])
