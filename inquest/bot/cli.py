@@ -1,6 +1,7 @@
 """The command line. Nothing else is imported until a command has been chosen, so that help comes at once."""
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -51,10 +52,24 @@ COMMANDS = {
     "purge": ("upkeep:purge", "id? --older-than", "delete investigations and their snapshots"),
 }
 
+HINTS = {
+    "unrecognized arguments: [^-]": "Put text in quotes, and repeat --evidence for each path. ",
+    "the following arguments are required: COMMAND": "Start with `inquest demo`. ",
+}
+
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: {' '.join(message.split())}. See `{self.prog} --help`.\n")
+        hint = next((hint for start, hint in HINTS.items() if re.match(start, message)), "")
+        self.exit(2, f"{self.prog}: {' '.join(message.split())}. {hint}See `{self.prog} --help`.\n")
+
+
+class Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> NoReturn:
+        from importlib.metadata import version
+
+        sys.stdout.write(f"inquest {version('inquest')}\n")
+        parser.exit()
 
 
 def parser() -> Parser:
@@ -65,6 +80,7 @@ def parser() -> Parser:
         formatter_class=lambda prog: argparse.HelpFormatter(prog, max_help_position=22),
         allow_abbrev=False,
     )
+    top.add_argument("--version", action=Version, nargs=0, default=argparse.SUPPRESS, help="show the version and exit")
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, (function, arguments, purpose) in COMMANDS.items():
         command = commands.add_parser(

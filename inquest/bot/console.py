@@ -16,9 +16,15 @@ from rich.text import Text
 from inquest.bot.report.to_terminal import text
 
 STAND_INS = dict(zip("▁▂▃▄▅▆▇█│·…→×–—’‘“”µ", [*"_.-~=+*#|-", "...", "->", *"x--''\"\"u"], strict=True))
+NARROWEST = 20
 
 
 class Screen(Console):
+    def __init__(self, *, stderr: bool = False, quiet: bool = False) -> None:
+        super().__init__(stderr=stderr, quiet=quiet)
+        if self.width < NARROWEST:  # with COLUMNS=0, rich prints nothing at all
+            self.width = 80
+
     def tell(self, line: Text) -> None:
         """Wrapped for a person, and left whole for a log."""
         self.print(line, soft_wrap=not self.is_terminal)

@@ -118,6 +118,8 @@ def _explain(problem: ErrorDetails, path: Path | None, variable: str | None) -> 
         case "union_tag_not_found" | "union_tag_invalid":
             kinds = problem["ctx"].get("expected_tags", "those in docs/settings.md")
             return f"The source {name} has no known kind. Set `kind` to one of {kinds}."
+        case "string_pattern_mismatch" if "https?" in problem["ctx"]["pattern"]:
+            return f"The setting {name} is not a web address. Write it like https://host:port."
         case "model_type" | "dict_type" | "model_attributes_type":
             return f"The setting {name} is a table. Write it as [{'.'.join(place)}]; {MANUAL}"
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should").rstrip(".")

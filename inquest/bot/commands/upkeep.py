@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 
 from inquest.bot.console import display
@@ -18,13 +19,18 @@ MAX_DAYS = 36_500
 async def backup(settings: Settings, file: str) -> None:
     if not settings.database.exists():
         raise InquestError(f"There is no database at {settings.database} to back up. Check INQUEST_DB.")
-    folder = snapshot_folder(Path(file))
+    if (folder := snapshot_folder(Path(file))).exists():
+        raise InquestError(f"{folder} exists, and a backup overwrites nothing. Choose a different path.")
     async with assemble(settings, Terminal(), no_model=True) as parts:
         named = [parts.snapshots.path(snapshot) for snapshot in await parts.store.upkeep.backup(Path(file))]
     present = [path for path in named if path.exists()]
-    folder.mkdir(mode=0o700, exist_ok=True)
-    for path in present:
-        await asyncio.to_thread(shutil.copy2, path, folder)
+    with ExitStack() as undo:  # half a backup would pass for a whole one
+        undo.callback(Path(file).unlink)
+        folder.mkdir(mode=0o700)
+        undo.callback(shutil.rmtree, folder, ignore_errors=True)
+        for path in present:
+            await asyncio.to_thread(shutil.copy2, path, folder)
+        undo.pop_all()
     lost = f" {count(len(named) - len(present), 'snapshot')} could not be found." if present != named else ""
     display(text(f"Copied the database to {file}, and {count(len(present), 'snapshot')} to {folder}.{lost}"))
 

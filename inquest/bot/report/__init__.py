@@ -1,9 +1,8 @@
 """The report: one view of an investigation, shown in a terminal, in Slack, as Markdown or as HTML."""
 
-from inquest.bot.report.blocks import Headline, Line
 from inquest.bot.report.picture import chart
 from inquest.bot.report.screen import headline
 from inquest.bot.report.to_html import html
 from inquest.bot.report.to_markdown import markdown
 
-__all__ = ["Headline", "Line", "chart", "headline", "html", "markdown"]
+__all__ = ["chart", "headline", "html", "markdown"]

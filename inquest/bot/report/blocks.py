@@ -3,12 +3,26 @@
 from dataclasses import dataclass
 from typing import Literal
 
+ONSET = "│"
+
 
 @dataclass(frozen=True)
 class Line:
     label: str
     """May be empty."""
     text: str
+
+
+@dataclass(frozen=True)
+class Points:
+    """A line of the first screen. Where there is room, each point gets a row."""
+
+    label: str
+    points: list[str]
+
+    @property
+    def text(self) -> str:
+        return "; ".join(self.points)
 
 
 @dataclass(frozen=True)
@@ -19,7 +33,7 @@ class Headline:
     qualifier: str
     """How sure it is: "medium confidence, not reproduced". May be empty."""
     tone: Literal["cause", "lead", "unknown", "clear"]
-    lines: list[Line]
+    lines: list[Points]
 
 
 @dataclass(frozen=True)
@@ -53,7 +67,12 @@ class Plot:
 
     title: str
     bars: str
-    legend: str
+    span: str
+    """The times and the values that it covers."""
+
+    @property
+    def legend(self) -> str:
+        return self.span + "; the upright line is the onset" * (ONSET in self.bars)
 
 
 Block = Line | Bullets | Table | Exhibit | Plot

@@ -6,9 +6,10 @@ import re
 import threading
 import warnings
 from datetime import UTC, datetime
+from operator import itemgetter
 from statistics import fmean
 
-from inquest.bot.report.blocks import Plot
+from inquest.bot.report.blocks import ONSET, Plot
 from inquest.bot.report.screen import causes
 from inquest.bot.report.text import one_line
 from inquest.orchestration.evidence import Chart, Finding, Item
@@ -42,11 +43,12 @@ def plot(state: State) -> Plot | None:
         for part in (values[:split], values[split:])
         if part
     ]
-    bars = "│".join("".join(BARS[round(7 * (v - low) / (high - low or 1))] for v in part) for part in means)
-    legend = (
-        f"{series.points[0][0]:%H:%M} to {series.points[-1][0]:%H:%M} UTC, between {_figure(low)} and {_figure(high)}"
-    )
-    return Plot(series.title, bars, legend + ("; the upright line is the onset" if len(means) > 1 else ""))
+    stretch = max(1, WIDTH // 2 // len(values))
+    bars = ["".join(BARS[round(7 * (v - low) / (high - low or 1))] * stretch for v in part) for part in means]
+    start, end = series.points[0][0], series.points[-1][0]
+    clock = "%H:%M" if start.date() == end.date() else "%Y-%m-%d %H:%M"
+    span = f"{start:{clock}} to {end:{clock}} UTC, between {_figure(low)} and {_figure(high)}"
+    return Plot(series.title, ONSET.join(bars), span)
 
 
 def _series(state: State) -> Chart | None:
@@ -66,11 +68,18 @@ def _is_about(item: Item, chart: Chart, component: str) -> bool:
 
 
 def _changes(state: State, series: Chart) -> list[tuple[datetime, Finding]]:
-    """The changes within the series that lie nearest to the onset."""
+    """The changes nearest to the onset, in order. Of one component's that would share a line, the first is kept."""
     start, end = series.points[0][0], series.points[-1][0]
-    found = {f.at: f for item in state.evidence for f in item.findings if f.signal == "change" and f.at}
-    inside = [(at, finding) for at, finding in found.items() if start <= at <= end]
-    return sorted(inside, key=lambda pair: abs(pair[0] - (state.incident.onset or end)))[:MARKED_CHANGES]
+    found = [(f.at, f) for item in state.evidence for f in item.findings if f.signal == "change" and f.at]
+    latest: dict[str, datetime] = {}
+    apart = []
+    for at, finding in sorted(found, key=itemgetter(0)):
+        before = latest.get(finding.component)
+        if start <= at <= end and (not before or at - before > (end - start) / 200):
+            latest[finding.component] = at
+            apart.append((at, finding))
+    nearest = sorted(apart, key=lambda pair: abs(pair[0] - (state.incident.onset or end)))
+    return sorted(nearest[:MARKED_CHANGES], key=itemgetter(0))
 
 
 def _figure(value: float) -> str:
@@ -86,7 +95,9 @@ def _draw(series: Chart, onset: datetime | None, changes: list[tuple[datetime, F
     def place(time: datetime) -> float:
         return float(dates.date2num(time))  # type: ignore[no-untyped-call]
 
-    figure = Figure(figsize=(8, 3.6), dpi=150, layout=ConstrainedLayoutEngine(w_pad=0.15, h_pad=0.1))
+    figure = Figure(
+        figsize=(8, 3.4 + 0.2 * len(changes)), dpi=150, layout=ConstrainedLayoutEngine(w_pad=0.15, h_pad=0.1)
+    )
     axes = figure.subplots()
     times, values = np.array([(place(time), value) for time, value in series.points]).T
     axes.plot(times, values, color=INK, linewidth=1.6, marker="o" if len(values) < 40 else "", markersize=3)
@@ -96,12 +107,15 @@ def _draw(series: Chart, onset: datetime | None, changes: list[tuple[datetime, F
         )
     if onset:
         axes.axvline(place(onset), color=RED, linewidth=1.2, label=f"onset {onset.astimezone(UTC):%H:%M:%S}")
-    for (at, finding), style in zip(changes, (":", "-.", "--"), strict=False):
-        axes.axvline(place(at), color=AMBER, linestyle=style, linewidth=1.4, label=one_line(finding.text, 100))
+    for (at, finding), style in zip(changes, (":", "--", "-."), strict=False):
+        axes.axvline(place(at), color=AMBER, linestyle=style, linewidth=1.4, label=one_line(finding.text, 120))
+    if 0 < values.min() < values.max() / 2:  # a narrow range keeps its own scale, or 100% to 96% would look flat
+        axes.set_ylim(bottom=0)
     locator = dates.AutoDateLocator(tz=UTC)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=UTC, show_offset=False))  # type: ignore[no-untyped-call]
     axes.set_xlabel(f"UTC, from {series.points[0][0]:%Y-%m-%d}", color=GREY)
+    axes.yaxis.set_major_formatter(lambda value, _: f"{value:,.10g}")
     axes.set_title(series.title, loc="left", fontsize=11, fontweight="bold", parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", alpha=0.25)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from inquest.bot.report.blocks import Headline, Line
+from inquest.bot.report.blocks import Headline, Points
 from inquest.bot.report.text import cite, cited, one_line
 from inquest.orchestration.hypotheses import in_words
-from inquest.orchestration.packet import Hypothesis, Packet, Reproduction
+from inquest.orchestration.packet import Hypothesis, Incident, Packet, Reproduction
 from inquest.orchestration.resolution import DOUBT
 
 TITLE, POINT = 240, 170  # characters
@@ -27,15 +27,15 @@ def headline(packet: Packet) -> Headline:
     unchecked, _ = gaps(packet)
     wrong = packet.feedback if packet.feedback and not packet.feedback.right else None
     lines = {
-        "Marked wrong": _first([wrong.cause or "the real cause was not given"]) if wrong else "",
+        "Marked wrong": _first([wrong.cause or "the real cause was not given"]) if wrong else [],
         "Needs a person": _first([packet.escalation or ""]),
-        "Partial": "the investigation could not run in full, so weigh this with care" if packet.degraded else "",
+        "Partial": ["the investigation could not run in full, so weigh this with care"] * packet.degraded,
         **_findings(packet),
-        "Couldn't check": _first(unchecked) + _more(len(unchecked) - 1),
+        "Couldn't check": _of(_first(unchecked), len(unchecked)),
         "Proposed fix": _first([packet.fix or ""]),
         "Suggested next": _first(packet.next_probes),
     }
-    return Headline(title, qualifier, tone, [Line(label, text) for label, text in lines.items() if text])
+    return Headline(title, qualifier, tone, [Points(label, points) for label, points in lines.items() if points])
 
 
 def causes(packet: Packet) -> list[Hypothesis]:
@@ -64,7 +64,12 @@ def _standing(packet: Packet) -> list[Hypothesis]:
 def _all_clear(packet: Packet) -> bool:
     """It looked, it finished, and nothing that it saw points at trouble."""
     trouble = packet.suspects or packet.impact or packet.degraded
-    return bool(packet.observations) and packet.status == "resolved" and not trouble
+    return bool(packet.observations) and packet.status == "resolved" and not trouble and _covered(packet.incident)
+
+
+def _covered(it: Incident) -> bool:
+    """Evidence from only one side of the onset can't show that nothing changed."""
+    return not (it.onset and it.start and it.end) or it.start < it.onset <= it.end
 
 
 def _verdict(packet: Packet) -> tuple[str, str, Literal["cause", "lead", "unknown", "clear"]]:
@@ -80,24 +85,26 @@ def _verdict(packet: Packet) -> tuple[str, str, Literal["cause", "lead", "unknow
     return UNFINISHED.get(packet.status, "No cause established"), "", "unknown"
 
 
-def _findings(packet: Packet) -> dict[str, str]:
+def _findings(packet: Packet) -> dict[str, list[str]]:
     found, standing = named(packet), _standing(packet)
     leading = (found or standing)[:1]
-    why = [cited(claim, POINT) for h in leading for claim in h.claims if claim.stance == "supports"]
+    impact = packet.impact.statement if packet.impact else ""
+    supports = [claim for h in leading for claim in h.claims if claim.stance == "supports"]
+    why = [cited(claim, POINT) for claim in [c for c in supports if not impact.startswith(c.statement)] or supports]
     against = [cited(claim, POINT) for h in leading for claim in h.claims if claim.stance == "contradicts"]
     rivals = [h for h in standing if h not in found + leading] if packet.outcome != "root_cause" else []
     eliminated = [h for h in packet.hypotheses if h.status == "ELIMINATED"]
     last = packet.rounds[-1] if packet.rounds else None
     return {
-        "Together with": "; ".join(_backed(h, h.supporting) for h in found[1:3]),
-        "Impact": cited(packet.impact, TITLE) if packet.impact else "",
-        "Unproven lead": _statement(leading[0], TITLE) if leading and not found else "",
-        "Why": "; ".join(why[:2]),
-        "Against": "; ".join(against[:1]),
-        "Open objection": _first([c.objection for c in last.challenges]) if last and last.verdict != "PASS" else "",
-        "Also possible": "; ".join(_backed(h, h.supporting) for h in rivals[:2]),
-        "Checked": "" if leading else "; ".join(cited(claim, POINT) for claim in packet.observations[:3]),
-        "Ruled out": "; ".join(_backed(h, h.contradicting) for h in eliminated[:2]) + _more(len(eliminated) - 2),
+        "Together with": [_backed(h, h.supporting) for h in found[1:3]],
+        "Impact": [cited(packet.impact, TITLE)] if packet.impact else [],
+        "Unproven lead": [] if found else [_statement(h, TITLE) for h in leading],
+        "Why": why[:2],
+        "Against": against[:1],
+        "Open objection": _first([c.objection for c in last.challenges]) if last and last.verdict != "PASS" else [],
+        "Also possible": [_backed(h, h.supporting) for h in rivals[:2]],
+        "Checked": [] if leading else [cited(claim, POINT) for claim in packet.observations[:3]],
+        "Ruled out": _of([_backed(h, h.contradicting) for h in eliminated[:2]], len(eliminated)),
     }
 
 
@@ -109,9 +116,9 @@ def _backed(hypothesis: Hypothesis, ids: Sequence[str]) -> str:
     return f"{_statement(hypothesis, POINT)} {cite(ids[:2])}".strip()
 
 
-def _first(texts: Sequence[str]) -> str:
-    return one_line(texts[0], TITLE).rstrip(".") if texts else ""
+def _first(texts: Sequence[str]) -> list[str]:
+    return [one_line(text, TITLE).rstrip(".") for text in texts[:1] if text]
 
 
-def _more(number: int) -> str:
-    return f" (and {number} more)" if number > 0 else ""
+def _of(shown: list[str], total: int) -> list[str]:
+    return [*shown[:-1], f"{shown[-1]} (and {total - len(shown)} more)"] if total > len(shown) else shown

@@ -20,7 +20,7 @@ PREFACE = (
 TIMELINE_FINDINGS = 15
 METHOD = 100  # characters in the table; the excerpts have it whole
 ONSET_FROM = {"given": "as given", "text": "read from the description", "detected": "detected in the evidence"}
-STANCES = {"supports": "For", "contradicts": "Against", "answers": "Answered"}
+STANCES = {"supports": "", "contradicts": "Against: ", "answers": "Answered: "}
 ROLES = {"serial": "investigator"}
 REASONERS = {"claude": "Claude", "analyst": "The analyst (statistics and rules, no model)"}
 
@@ -46,7 +46,8 @@ def postmortem(state: State) -> list[Section]:
     return _present(
         section(
             "Impact",
-            Line(f"Reported, as {incident.severity}", incident.description),
+            Line("Reported", incident.description),
+            Line("Severity", incident.severity),
             Line("Measured", cited(state.impact) if state.impact else "The evidence gave no measure of the impact."),
             Line("Mitigation", incident.mitigation or ""),
             Line("Tried without effect", "; ".join(incident.tried)),
@@ -78,6 +79,14 @@ def describe_round(round: Round) -> str:
     return f"{round.verdict}{overruled}, {count(len(round.challenges), 'challenge')}"
 
 
+def brief_method(item: Evidence) -> str:
+    """For a table. A probe's SQL opens with its call as a comment, which says more than the query's first words."""
+    call, _, query = item.method.partition("\n")
+    if item.kind == "measured" and call.startswith("-- ") and query:
+        return f"{one_line(call.removeprefix('-- '), METHOD)}, in SQL"
+    return one_line(item.method, METHOD)
+
+
 def _present(*sections: Section) -> list[Section]:
     return [part for part in sections if part.blocks]
 
@@ -86,23 +95,25 @@ def _finding(state: State) -> Section:
     found = named(state)
     heading = "Unresolved finding" if not found else "Root cause" if state.outcome == "root_cause" else "Likely cause"
     argued = found or causes(state)
+    listed = {item.observation.rstrip(".") for item in state.evidence} if argued else set()
+    others = [cited(claim) for claim in state.observations if claim.statement.rstrip(".") not in listed]
     return section(
         heading,
         None if found else Line("", state.summary or "No cause has been established."),
         *(block for hypothesis in argued for block in _argument(hypothesis)),
+        Line("", "Also observed:" if argued and others else ""),
+        Bullets(others),
         plot(state),
-        Line("", "Also observed:" if argued and state.observations else ""),
-        Bullets([cited(claim) for claim in state.observations]),
     )
 
 
 def _argument(hypothesis: Hypothesis) -> tuple[Line, Bullets]:
-    claims = [f"{STANCES[claim.stance]}: {cited(claim)}" for claim in hypothesis.claims]
+    claims = [STANCES[claim.stance] + cited(claim) for claim in hypothesis.claims]
     return Line(hypothesis.id, hypothesis.statement), Bullets(claims)
 
 
 def _evidence(packet: Packet) -> Section:
-    rows = [[f"[{e.id}]", e.observation, _source(e), one_line(e.method, METHOD)] for e in packet.evidence]
+    rows = [[f"[{e.id}]", e.observation, _source(e), brief_method(e)] for e in packet.evidence]
     return section("Evidence", Table(["Item", "Observation", "Source", "Method"], rows))
 
 
@@ -122,9 +133,8 @@ def _status(hypothesis: Hypothesis) -> str:
     if hypothesis.status in ("UNTESTED", "ELIMINATED"):
         return hypothesis.status
     reproduction = hypothesis.status == "CONFIRMED" or hypothesis.reproduction
-    return f"{hypothesis.status}, {hypothesis.confidence:.2f}" + (
-        f", {REPRODUCTION[hypothesis.reproduction]}" if reproduction else ""
-    )
+    level = f"{in_words(hypothesis.confidence).lower()} confidence ({hypothesis.confidence:.2f})"
+    return f"{hypothesis.status}, {level}" + (f", {REPRODUCTION[hypothesis.reproduction]}" if reproduction else "")
 
 
 def _confidence(packet: Packet) -> Section:
@@ -164,8 +174,9 @@ def _autopsy(packet: Packet) -> Section:
         "Autopsy",
         Line("Keeps coming back", autopsy.recurring or ""),
         *(Line(f"Why {step}", cited(claim)) for step, claim in enumerate(autopsy.why_chain, 1)),
-        Line("Dead ends", "; ".join(autopsy.dead_ends)),
         *(Line("Like an earlier incident", text) for text in autopsy.similar),
+        Line("", "Dead ends:" if autopsy.dead_ends else ""),
+        Bullets(autopsy.dead_ends),
     )
 
 
@@ -199,11 +210,15 @@ def _onset(incident: Incident) -> str:
 def _conduct(packet: Packet) -> Section:
     usage = packet.usage
     roles = {
-        name: [ROLES.get(role, role.replace("_", " ")) for role, by in packet.roles.items() if by == key]
+        name: [ROLES.get(role, re.sub("[_-]", " ", role)) for role, by in packet.roles.items() if by == key]
         for key, name in REASONERS.items()
     }
     branches = [
-        [b.investigator, b.assignment, ", ".join(filter(None, [b.status, b.finding, b.reason]))]
+        [
+            b.investigator,
+            b.assignment,
+            ", ".join(filter(None, [b.status, b.finding])) + f" ({b.reason})" * bool(b.reason),
+        ]
         for b in packet.branches
     ]
     spent = f"{count(usage.probe_calls, 'probe call')}, {duration(usage.seconds)} of work"

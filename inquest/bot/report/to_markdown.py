@@ -23,7 +23,7 @@ def markdown(state: State) -> str:
     top = headline(state)
     parts = [f"# {_text(title(state))}", PREFACE.format(id=state.id)]
     parts += ["## Summary", " · ".join(filter(None, [f"**{_text(top.title, ids)}**", top.qualifier]))]
-    parts.append("\n".join(f"- {_block(line, ids)}" for line in top.lines))
+    parts.append("\n".join(f"- {_block(Line(line.label, line.text), ids)}" for line in top.lines))
     for section in postmortem(state):
         parts += [f"## {section.title}", *(_block(block, ids) for block in section.blocks)]
     return "\n\n".join(filter(None, parts)) + "\n"
@@ -38,8 +38,8 @@ def _block(block: Block, ids: Collection[str]) -> str:
         case Table(header, rows):
             cells = [header, ["---"] * len(header), *([_text(cell, ids) for cell in row] for row in rows)]
             return "\n".join(f"| {' | '.join(row)} |" for row in cells)
-        case Plot(name, bars, legend):
-            return f"**{_text(name, ids)}**\n\n{_fenced(bars)}\n\n{legend}"
+        case Plot(name, bars):
+            return f"**{_text(name, ids)}**\n\n{_fenced(bars)}\n\n{block.legend}"
         case Exhibit(id, observation, origin, method, excerpt, link):
             source = f" [Open in the source]({quote(link, safe='%/:?#=&+,;@')})" if link else ""
             parts = [f"### {id}", _text(observation), _fenced(excerpt), _text(origin) + source, _fenced(method)]

@@ -32,7 +32,8 @@ def first_screen(top: Headline) -> RenderableType:
     colour = COLOURS[top.tone]
     parts: list[RenderableType] = [text(top.title, "bold")]
     parts += [Text(top.qualifier, colour)] if top.qualifier else []
-    parts += [Text(), columns([(Text(line.label, "bold"), text(line.text)) for line in top.lines])] if top.lines else []
+    rows = [(Text(it.label, "bold"), _bullets(it.points) if it.points[1:] else text(it.text)) for it in top.lines]
+    parts += [Text(), columns([*rows])] if rows else []
     return Panel(Group(*parts), box=box.ROUNDED, border_style=colour)
 
 
@@ -57,13 +58,18 @@ def _block(block: Block) -> RenderableType:
         case Line(label, words):
             return Text.assemble(text(f"{label}:", "bold") + " " if label else "", text(words, most=MAIN))
         case Bullets(items):
-            return columns([(Text("-"), text(item, most=MAIN)) for item in items], gap=1)
+            return _bullets(items)
         case Table(header, rows):
             return columns([(text(row[0], "bold"), _stacked(header, row)) for row in rows])
-        case Plot(title, bars, legend):
-            return Padding(Group(text(title), Text(bars, "cyan"), Text(legend, "dim")), (1, 2), expand=False)
+        case Plot(title, bars):
+            drawn = Group(text(title), Text(bars, "cyan"), Text(block.legend, "dim"))
+            return Padding(drawn, (1, 2, 0, 2), expand=False)
         case Exhibit(observation=observation):
             return text(observation)
+
+
+def _bullets(items: list[str]) -> Grid:
+    return columns([(Text("-"), text(item, most=MAIN)) for item in items], gap=1)
 
 
 def _stacked(header: list[str], row: list[str]) -> Group:

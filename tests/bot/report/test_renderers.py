@@ -77,7 +77,7 @@ def test_i5_every_form_states_the_window_the_files_and_the_reasoners(render):
         "2 torn rows",
         "Claude: investigator",
         "no model): adjudicator",
-        "CONFIRMED, 0.87, not reproduced",
+        "CONFIRMED, high confidence (0.87), not reproduced",
         "alert on pool waits",
     ]:
         assert fact in shown
