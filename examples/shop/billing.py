@@ -38,16 +38,22 @@ async def main(folder):
             service.log.error("charge for order %d failed: %s: %s", order["id"], type(error).__name__, error)
             return web.json_response({"error": "try again"}, status=503)
         service.log.info("charged order %d: %.2f EUR", order["id"], order["cents"] / 100)
-        return web.json_response({"charged": True})
+        response = web.json_response({"charged": True})
+        if certificate != first_certificate:  # so that callers shake hands again, and meet the new one
+            response.force_close()
+        return response
 
     async def follow_changes():
-        nonlocal pool
-        tls.load_cert_chain(folder / "billing.pem")
+        nonlocal pool, certificate
+        if certificate != (certificate := pem.read_bytes()):
+            tls.load_cert_chain(pem)
         if pool.max_size != service.config["database"]["pool_size"]:
             old, pool = pool, payments.pool(service.site["database"], service.config["database"])
             await pool.open()
             await old.close()
 
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    await follow_changes()
+    pem = folder / "billing.pem"
+    tls.load_cert_chain(pem)
+    certificate = first_certificate = pem.read_bytes()
     await service.serve([web.post("/charge", charge)], tls=tls, tick=follow_changes)

@@ -20,7 +20,7 @@ async def main(folder):
 
     async def reserve(request):
         order = await request.json()
-        await asyncio.sleep(random.uniform(0.7, 1.8) if service.switched("slow") else random.uniform(0.02, 0.05))
+        await asyncio.sleep(random.uniform(1.4, 3.6) if service.switched("slow") else random.uniform(0.02, 0.05))
         service.log.info("stock reserved", extra={"fields": {"order": order["id"]}})
         return web.json_response({"reserved": True})
 

@@ -47,7 +47,7 @@ class Service:
         self._requests = Counter("http_requests", "Requests answered.", ["route", "code"])
         self._seconds = Histogram("http_request_duration_seconds", "Time to answer.", ["route"], buckets=BUCKETS)
         trust = ssl.create_default_context(cafile=folder / "ca.pem")
-        self._client = aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=trust, limit=0, force_close=True))
+        self._client = aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=trust, limit=0))
 
     def switched(self, fault):
         return (self.folder / "faults" / fault).exists()
