@@ -7,13 +7,11 @@ from pydantic import Field
 from inquest.orchestration.errors import BadCallError
 from inquest.orchestration.evidence import Chart, Result
 from inquest.probes.probe import Args, View
-from inquest.probes.shifts.look import Look, finding, owner
-from inquest.probes.shifts.metrics import change
-from inquest.probes.shifts.scales import NOTABLE
+from inquest.probes.shifts.look import Look
+from inquest.probes.shifts.metrics import described
 from inquest.probes.shifts.series import POINTS_OF, Series, Shift, measure, query, read, step_of
-from inquest.probes.shifts.signals import SYMPTOMS
 from inquest.probes.shifts.window import Window, window
-from inquest.probes.wording import clip, clock, listed
+from inquest.probes.wording import clip, listed
 
 CHART_POINTS = 120  # on each side of the onset
 
@@ -48,32 +46,17 @@ def _asked(series: Series, signal: str) -> bool:
 
 
 def _result(series: Series, shift: Shift, period: Window, sql: str) -> Result:
-    signal, moved = series.meaning.signal, shift.strength >= NOTABLE
-    name = clip(f"{series.name} {series.labels}", 120)
-    says = f"{owner(series.component)} {change(series, shift)}"
-    seen = finding(
-        says,
-        f"{name}; from {clock(shift.at)}" if moved and shift.at else name,
-        source=series.source,
-        signal=signal.name,
-        component=series.component,
-        mechanism=signal.mechanism,
-        strength=shift.strength if moved else 0,
-        at=shift.at if moved else None,
-        before=shift.usual,
-        after=shift.level,
-        unit=series.meaning.unit,
-        step=shift.step,
-        symptom=signal.name in SYMPTOMS,
-    )
-    result = Look([seen], says, [series.source], sql, period).result(signal.name, "{}.")
-    return result.model_copy(update={"chart": _chart(series, shift, period, f"{series.component}: {name}")})
+    seen = described(series, shift)
+    look = Look([seen], str(seen.data["says"]), [series.source], sql, period)
+    result = look.result(f"compare({series.component}, {series.name})", seen.signal, "{}.")
+    return result.model_copy(update={"chart": _chart(series, shift, period)})
 
 
-def _chart(series: Series, shift: Shift, period: Window, title: str) -> Chart:
+def _chart(series: Series, shift: Shift, period: Window) -> Chart:
     reach = max(3 * period.seconds, 3600)
     near = [(t, value) for t, value in zip(series.times, series.values, strict=True) if -reach <= t <= period.seconds]
     before, after = [it for it in near if it[0] < 0], [it for it in near if it[0] >= 0]
     onset = period.onset.replace(tzinfo=UTC)
     points = before[-CHART_POINTS:] + after[:: len(after) // CHART_POINTS + 1]
+    title = clip(f"{series.component}: {series.name} {series.labels}")
     return Chart(title=title, points=[(onset + timedelta(seconds=t), it) for t, it in points], baseline=shift.usual)

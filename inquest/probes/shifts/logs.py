@@ -6,7 +6,7 @@ from typing import Any
 
 from inquest.orchestration.evidence import Finding, Mechanism
 from inquest.probes.probe import View
-from inquest.probes.shifts.look import Look, finding, literal, strongest, where
+from inquest.probes.shifts.look import Look, finding, literal, where
 from inquest.probes.shifts.scales import NOTABLE, ramp, surge
 from inquest.probes.shifts.window import Window, window
 from inquest.probes.wording import clip, clock, count
@@ -16,8 +16,15 @@ Row = dict[str, Any]
 SEVERITY = {"FATAL": 1.0, "ERROR": 0.9, "WARN": 0.6}
 ROUTINE = 0.3
 PATTERNS = 2000
-PER_COMPONENT = 3
+PER_COMPONENT = 2
+LASTING = 600  # seconds
+COMPONENTS = """SELECT component FROM (SELECT component FROM logs UNION SELECT component FROM metrics
+    UNION SELECT component FROM spans UNION SELECT callee FROM edges) WHERE component <> '' ORDER BY 1"""
 TROUBLE = r"error|exception|fail|fatal|panic|traceback|refused|denied|timed? ?out|unable|cannot|killed|\b5\d\d\b"
+CLUTTER = re.compile(
+    r"^[\[\d][\d\-:.,/+TZ\] ]{7,} (\[?(DEBUG|INFO|WARN|WARNING|ERROR|FATAL|CRITICAL)\b[\]:]?)?"
+    r"|\b(?i:(trace|span|request)[_.-]?id)[:=] ?[\w-]+"
+)
 
 # What the words of an error say about its cause. The first match wins.
 CAUSES: dict[Mechanism, str] = {
@@ -34,65 +41,90 @@ CAUSES: dict[Mechanism, str] = {
 CALL_FAILED = r"timed? ?out|deadline|refused|reset|unreachable|unavailable|upstream|\b5\d\d\b|fail|error"
 
 
-def look(view: View, component: str | None = None) -> Look:
+def look(view: View, component: str | None) -> Look:
     period = window(view, "logs")
     sql = _query(period, component)
     rows = view.rows(sql)
-    known = [
-        it["component"] for it in view.rows("SELECT DISTINCT component FROM logs WHERE component <> '' ORDER BY 1")
-    ]
-    chances = _chances(rows[0], period) if rows else (0, 0)
-    kept: list[tuple[float, Row]] = []
-    shown: Counter[str] = Counter()
-    for strength, row in sorted(((_strength(row, *chances), row) for row in rows), key=lambda pair: -pair[0]):
-        background = strength < NOTABLE and row["level"] in ("ERROR", "FATAL") and row["after"] and shown[""] < 2
-        if len(kept) < 20 and shown[row["component"]] < PER_COMPONENT and (strength >= NOTABLE or background):
-            shown[row["component"] if strength >= NOTABLE else ""] += 1
-            kept.append((strength, row))
+    kept = _telling([(_strength(row, period), row) for row in rows])
     examples = _examples(view, [row for _, row in kept], period)
+    known = [row["component"] for row in view.rows(COMPONENTS)] if kept else []
     findings = [_finding(row, strength, examples, known, period) for strength, row in kept]
     lines, patterns = (rows[0]["lines"], rows[0]["patterns"]) if rows else (0, 0)
     checked = f"{count(patterns, 'pattern')} in {count(lines, 'log line')}"
-    return Look(strongest(findings), checked, [row["source"] for row in rows], sql, period)
+    return Look(findings, checked, [row["source"] for row in rows], sql, period)
 
 
 def _query(period: Window | None, component: str | None) -> str:
-    return f"""SELECT *, count(*) OVER () AS patterns, sum(before + lead_in + after) OVER () AS lines,
-  sum(before) FILTER (NOT trouble) OVER () AS calm_before, sum(lead_in + after) FILTER (NOT trouble) OVER () AS calm_after
+    """Calm lines stand for traffic."""
+    return f"""SELECT *, count(*) OVER () AS patterns, sum(before + since) OVER () AS lines,
+  sum(before) FILTER (calm) OVER () AS calm_before, sum(since) FILTER (calm) OVER () AS calm_since,
+  sum(before) FILTER (calm) OVER own AS own_before, sum(since) FILTER (calm) OVER own AS own_since
 FROM (SELECT coalesce(component, '') AS component, level, template,
     coalesce(level IN ('ERROR', 'FATAL'), regexp_matches(template, {literal(TROUBLE)}, 'i'), false) AS trouble,
-    count_if(period = 'before') AS before, count_if(period = 'lead-in') AS lead_in, count_if(period = 'after') AS after,
-    min(ts) FILTER (period <> 'before') AS first,
+    NOT trouble AND level IS DISTINCT FROM 'WARN' AS calm,
+    count_if(period = 'before') AS before, count_if(period <> 'before') AS since,
+    min(ts) FILTER (period <> 'before') AS first, max(ts) FILTER (period <> 'before') AS last,
     coalesce(max(source) FILTER (period = 'after'), min(source)) AS source
   FROM (SELECT *, {_period(period)} AS period FROM logs WHERE true{where(component)})
-  GROUP BY 1, 2, 3)
-ORDER BY level = 'FATAL' DESC, trouble DESC, (after + 1) / (before + 1) + before / (after + 1) DESC, 1, 2, 3
+  GROUP BY 1, 2, 3) AS patterns
+WINDOW own AS (PARTITION BY component)
+ORDER BY level = 'FATAL' DESC, trouble DESC, (since + 1) / (before + 1) + before / (since + 1) DESC, 1, 2, 3
 LIMIT {PATTERNS}"""
 
 
-def _chances(totals: Row, period: Window | None) -> tuple[float, float]:
-    """How much opportunity a line had before, and since: by time or by traffic, whichever excuses more."""
-    if not period or not period.baseline_seconds:
-        return 0, 1
-    by_time = (period.seconds + (period.onset - period.lead_in).total_seconds()) / period.baseline_seconds
-    calm_before, calm_after = totals["calm_before"] or 0, totals["calm_after"] or 0
-    return 1, max(by_time, calm_after / calm_before if calm_before >= 20 else 0)
+def _telling(scored: list[tuple[float, Row]]) -> list[tuple[float, Row]]:
+    """The strongest few of each component, then the commonest errors that were there before."""
+    shown: Counter[str] = Counter()
+    kept = []
+    for strength, row in sorted(scored, key=lambda pair: -pair[0]):
+        shown[row["component"]] += 1
+        if strength >= NOTABLE and shown[row["component"]] <= PER_COMPONENT:
+            kept.append((strength, row))
+    old = [
+        (0.0, row)
+        for strength, row in scored
+        if strength < NOTABLE and row["before"] and row["since"] and not row["calm"]
+    ]
+    return kept[:10] + sorted(old, key=lambda pair: (not pair[1]["trouble"], -pair[1]["since"]))[:3]
 
 
-def _strength(row: Row, of_before: float, of_after: float) -> float:
-    before, since = row["before"], row["lead_in"] + row["after"]
+def _strength(row: Row, period: Window | None) -> float:
+    before, since = row["before"], row["since"]
     severity = SEVERITY.get(row["level"], SEVERITY["ERROR"] if row["trouble"] else ROUTINE)
     grave = row["level"] == "FATAL" or (row["trouble"] and _cause(row["template"] or "") != "errors")
-    if not of_before:
+    if not period or not period.baseline_seconds:
         return severity * (0.8 if grave else 0.5 + 0.2 * ramp(since, 5)) if row["trouble"] else 0
+    chances = _chances(row, period)
     if not since:
-        return 0 if row["trouble"] else ROUTINE * surge(0, of_after, before, of_before)
-    strength = surge(before, of_before, since, of_after)
+        return ROUTINE * surge(0, min(chances), before, 1) if row["calm"] else 0
+    strength = surge(before, 1, since, max(chances)) * _lasting(row, period)
     return severity * (max(strength, 0.85) if grave and not before else strength)
+
+
+def _chances(row: Row, period: Window) -> list[float]:
+    """How much more opportunity a line has had since than before: by time, by all traffic, by its writer's."""
+    by_time = (period.seconds + (period.onset - period.lead_in).total_seconds()) / period.baseline_seconds
+    traffic = [(row["calm_before"], row["calm_since"])] + [(row["own_before"], row["own_since"])] * (not row["trouble"])
+    return [by_time, *(since / before for before, since in traffic if (before or 0) >= 20 and since)]
+
+
+def _lasting(row: Row, period: Window) -> float:
+    """A burst that has stopped says less about an incident that goes on."""
+    lasted = (row["last"] - period.onset).total_seconds() if row["last"] else period.seconds
+    return 0.4 + 0.6 * min(1, max(0, lasted) / min(0.75 * period.seconds, LASTING))
 
 
 def _cause(text: str) -> Mechanism:
     return next((cause for cause, cues in CAUSES.items() if re.search(cues, text[:600], re.IGNORECASE)), "errors")
+
+
+def gist(message: str) -> str:
+    """A line without its time, level and ids; of a long one, the start and the last exception."""
+    text = clip(re.sub(CLUTTER, "", message[-4000:] if "Traceback" in message[:500] else message[:4000]), 4000)
+    thrown = [match.start() for match in re.finditer(r"\w*(Exception|Error): ", text)]
+    if len(text) > 130 and thrown and thrown[-1] > 50:
+        return f"…{clip(text[thrown[-1] :], 129)}"
+    return clip(text, 130)
 
 
 def _examples(view: View, rows: list[Row], period: Window | None) -> dict[tuple[str, str], str]:
@@ -113,7 +145,7 @@ def _period(period: Window | None) -> str:
 def _finding(
     row: Row, strength: float, examples: dict[tuple[str, str], str], known: list[str], period: Window | None
 ) -> Finding:
-    component, before, since = row["component"], row["before"], row["lead_in"] + row["after"]
+    component, before, since = row["component"], row["before"], row["since"]
     text = examples.get((component, row["template"])) or ""
     kind = {"FATAL": "fatal error", "ERROR": "error", "WARN": "warning"}.get(row["level"], "line")
     compared = period and period.baseline_seconds
@@ -129,10 +161,10 @@ def _finding(
     named = [name for name in known if name != component and re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text)]
     blames = failing and len(named) == 1 and re.search(CALL_FAILED, text, re.IGNORECASE)
     return finding(
-        f"{component or row['source']} {says}: “{clip(text, 130)}”",
+        f"{component or row['source']} {says}: “{gist(text)}”",
         detail,
         source=row["source"],
-        signal="logs",
+        signal="logs" if failing else "log volume",
         component=component,
         mechanism=cause,
         strength=strength,

@@ -1,7 +1,7 @@
 """What the statistical probes share: a look at one table, and its wording as a result."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 from pydantic import Field
@@ -26,10 +26,7 @@ class Look:
     method: str
     window: Window | None
 
-    def only(self, findings: Iterable[Finding]) -> "Look":
-        return replace(self, findings=list(findings))
-
-    def result(self, signal: str, nothing: str) -> Result:
+    def result(self, call: str, signal: str, nothing: str) -> Result:
         """`nothing` says that nothing was found, with a place for what was checked."""
         ranked = strongest(self.findings)
         notable = [finding for finding in ranked if finding.strength >= NOTABLE]
@@ -41,7 +38,7 @@ class Look:
             source=listed(sorted({finding.source for finding in notable} or set(self.sources)), 100),
             signal=signal,
             observation=observation,
-            method=self.method,
+            method=f"-- {clip(call)}\n{self.method}",
             found=bool(notable),
             findings=ranked[:MAX_FINDINGS],
             start=utc(self.window.start) if self.window else None,

@@ -2,22 +2,23 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from datetime import timedelta
-from statistics import median
 
 import numpy as np
 
 from inquest.orchestration.errors import ProbeError
 from inquest.orchestration.evidence import Finding
 from inquest.probes.probe import View
-from inquest.probes.shifts.look import Look, finding, owner
+from inquest.probes.shifts.look import Look, finding, owner, strongest
 from inquest.probes.shifts.scales import NOTABLE
 from inquest.probes.shifts.series import FULL, Series, Shift, lasting_peak, measure, query, read, split, step_of
 from inquest.probes.shifts.signals import RESOURCES, SYMPTOMS, amount
 from inquest.probes.shifts.window import Window, window
 from inquest.probes.wording import clip, clock, count
 
+INDIRECT = 0.4  # for a host's series, a caller's view of unnamed callees, and what is not understood
 RULE = "-- each series: its worst rolling median from t = 0 to {end:.0f}, against the median and spread of the rest"
 
 
@@ -44,15 +45,16 @@ def shifted(series: Series, period: Window) -> Shift | None:
     return max(shifts, key=lambda shift: shift.strength, default=None)
 
 
-def change(series: Series, shift: Shift) -> str:
+def _change(series: Series, shift: Shift) -> str:
     """As in "CPU rose from 6% to 88%"."""
     means = series.meaning
     plain = means.signal.noun and means.signal.name != "pool" and (not means.falls or means.signal.name == "errors")
     noun = means.signal.noun if plain else clip(series.name, 60)
     noun = f"host {noun}" if plain and means.shared else f"outbound {noun}" if plain and means.outbound else noun
+    noun += f" ({clip(series.name, 40)})" if plain and not means.unit and means.signal.name != "latency" else ""
     usual, level = amount(shift.usual, means.unit), amount(shift.level, means.unit)
     if shift.strength < NOTABLE:
-        return f"{noun} stayed in its usual range, at {level} (normally {usual})"
+        return f"{noun} did not clearly change: {level} against a usual {usual}"
     return f"{noun} {'rose' if shift.level > shift.usual else 'fell'} from {usual} to {level}"
 
 
@@ -67,54 +69,53 @@ def _telling(every: list[Series]) -> Iterator[Series]:
 
 
 def _by_signal(shifts: list[tuple[Series, Shift]], known: set[str]) -> Iterator[Finding]:
-    """One finding for each signal of a component. Percentiles of one measure are surer when they agree."""
+    """One finding for each signal of a component. A percentile is surer when another one agrees."""
     alike = defaultdict(list)
     for series, shift in shifts:
         alike[series.component, series.instance, series.labels, series.meaning].append(shift.strength)
     own = {(series.component, series.meaning.signal) for series, _ in shifts if not series.meaning.shared}
-    best: dict[tuple[str, str], Finding] = {}
+    findings = []
     for series, shift in shifts:
-        means, strength = series.meaning, shift.strength
+        means = series.meaning
         if means.signal.name == "latency":
-            agreed = median(alike[series.component, series.instance, series.labels, means])
-            strength = (strength + min(strength, agreed)) / 2
-        if strength >= NOTABLE:
-            it = _finding(series, shift, strength, known, host=means.shared and (series.component, means.signal) in own)
-            key = it.component, it.signal
-            best[key] = max(best.get(key, it), it, key=lambda it: it.strength)
-    return iter(best.values())
+            second = sorted(alike[series.component, series.instance, series.labels, means])[-2:][0]
+            shift = replace(shift, strength=(shift.strength + min(shift.strength, second)) / 2)
+        if shift.strength >= NOTABLE:
+            findings.append(
+                described(series, shift, known, host=means.shared and (series.component, means.signal) in own)
+            )
+    return iter(
+        {(it.component, it.signal): it for it in reversed(strongest(findings)) if it.strength >= NOTABLE}.values()
+    )
 
 
-def _finding(series: Series, shift: Shift, strength: float, known: set[str], *, host: bool) -> Finding:
+def described(series: Series, shift: Shift, known: Collection[str] = (), *, host: bool = False) -> Finding:
+    """`host` says that the series measures the machine under the component, which has a series of its own."""
     means, signal = series.meaning, series.meaning.signal
-    caller, component = _ends(series.component, known)
+    labels = dict(label.partition("=")[::2] for label in series.labels.split(","))
+    callee = next((it for it in labels.values() if means.outbound and it in known and it != series.component), None)
+    caller, component = (series.component, callee) if callee else (labels.get("caller"), series.component)
+    indirect = host or (means.outbound and not callee) or (signal.name == "other" and not caller)
     vanished = signal.name == "traffic" and shift.level < shift.usual
-    indirect = host or means.outbound or signal.name == "other"
-    subject = f"on calls from {caller} to {component}," if caller else owner(component)
-    names = filter(None, (series.name, series.labels, series.instance != component and series.instance))
+    moved = shift.strength >= NOTABLE
+    name = clip(
+        ", ".join(filter(None, (series.name, series.labels, series.instance != component and series.instance))), 110
+    )
     return finding(
-        f"{subject} {change(series, shift)}",
-        f"{clip(', '.join(names), 120)}; from {clock(shift.at)}" if shift.at else "",
+        f"{f'on calls from {caller} to {component},' if caller else owner(component)} {_change(series, shift)}",
+        f"{name}; from {clock(shift.at)}" if moved and shift.at else name,
         source=series.source,
-        signal="other" if host else "traffic drop" if vanished else signal.name,
+        signal="other" if indirect else "traffic drop" if vanished else signal.name,
         component=component,
-        mechanism=None if vanished or host else signal.mechanism,
-        strength=strength * (0.6 if indirect and not caller else 1),
-        at=shift.at,
+        mechanism=None if vanished or indirect else signal.mechanism,
+        strength=shift.strength * moved * (INDIRECT if indirect else 1),
+        at=shift.at if moved else None,
         before=shift.usual,
         after=shift.level,
         unit=means.unit,
         step=shift.step,
-        symptom=signal.name in (*SYMPTOMS, "backlog"),
+        symptom=signal.name in (*SYMPTOMS, "backlog") and not indirect,
     )
-
-
-def _ends(name: str, known: set[str]) -> tuple[str, str]:
-    """The caller and callee of a series that is named after a call, like "web->db". Otherwise there is no caller."""
-    for joint in re.finditer(r"\s*(->|=>|→|_)\s*", name):
-        if {caller := name[: joint.start()], callee := name[joint.end() :]} <= known:
-            return caller, callee
-    return "", name
 
 
 def _full(every: list[Series], period: Window) -> Iterator[Finding]:

@@ -19,7 +19,7 @@ FEW = 3  # spans that prove nothing
 PEER = """coalesce(attrs->>'$."peer.service"', attrs->>'$."db.system"', attrs->>'$."server.address"')"""
 
 
-def look(view: View) -> Look:
+def look(view: View, component: str | None) -> Look:
     period = window(view, "spans")
     if period is None:
         raise ProbeError("No span has a time.")
@@ -30,6 +30,7 @@ def look(view: View) -> Look:
     _name_peers(rows)
     live = [row for row in rows if row["n"]]
     findings = [*_transit(live), *(it for row in live for test in TESTS for it in test(row))]
+    findings = [it for it in findings if component in (None, "", it.component)]
     best = {(it.component, it.signal, it.mechanism): it for it in reversed(strongest(findings))}
     checked = (
         f"{count(sum(row['n'] for row in live), 'span')} of {count(len({r['component'] for r in live}), 'component')}"
@@ -41,20 +42,22 @@ def look(view: View) -> Look:
 
 def _query(period: Window) -> str:
     """A span's own time is what its children leave of it. Names that end in 0 are the baseline's."""
-    return f"""WITH kids AS (SELECT trace_id, parent_id AS span_id, count(DISTINCT operation) AS calls, bool_or(error) AS kid_failed,
-    CASE WHEN min(component) = max(component) THEN min(component) END AS callee,
+    return f"""WITH kids AS (SELECT trace_id, parent_id AS span_id, count(DISTINCT operation) AS calls,
+    bool_or(error) AS kid_failed, CASE WHEN min(component) = max(component) THEN min(component) END AS callee,
     least(sum(duration_ms), max(epoch_us(ts) / 1e3 + duration_ms) - min(epoch_us(ts) / 1e3)) AS waited
   FROM spans GROUP BY ALL),
 parents AS (SELECT trace_id, span_id AS parent_id, min(component) AS caller FROM spans GROUP BY ALL),
 s AS (SELECT ts, source, coalesce(component, '') AS component, coalesce(operation, '') AS operation, error, kid_failed,
-    duration_ms, {period.period} AS period, coalesce(calls, 0) AS calls, greatest(duration_ms - coalesce(waited, 0), 0) AS own,
+    duration_ms, {period.period} AS period, coalesce(calls, 0) AS calls,
+    greatest(duration_ms - coalesce(waited, 0), 0) AS own,
     max(duration_ms) OVER (PARTITION BY trace_id) AS whole, caller IS DISTINCT FROM component AS entry,
-    coalesce(kind = 'client', NOT entry) AS outgoing, CASE WHEN outgoing AND callee <> component THEN callee END AS remote,
-    coalesce(remote, CASE WHEN outgoing AND kids.calls IS NULL THEN {PEER} END, '') AS peer, remote IS NOT NULL AS transit
+    coalesce(kind = 'client', NOT entry) AS outgoing,
+    CASE WHEN outgoing AND callee <> component THEN callee END AS remote, remote IS NOT NULL AS transit,
+    coalesce(remote, CASE WHEN outgoing AND kids.calls IS NULL THEN {PEER} END, '') AS peer
   FROM spans LEFT JOIN kids USING (trace_id, span_id) LEFT JOIN parents USING (trace_id, parent_id)
   WHERE duration_ms IS NOT NULL),
-usual AS (SELECT component, operation, peer, transit, quantile_disc(own, [0.5, 0.9, 0.99]) AS own0, median(whole) AS whole0,
-    quantile_disc(duration_ms, [0.5, 0.9]) AS total0, quantile_disc(calls, 0.1) AS calls0
+usual AS (SELECT component, operation, peer, transit, quantile_disc(own, [0.5, 0.9, 0.99]) AS own0,
+    median(whole) AS whole0, quantile_disc(duration_ms, [0.5, 0.9]) AS total0, quantile_disc(calls, 0.1) AS calls0
   FROM s WHERE period = 'before' GROUP BY ALL)
 SELECT component, operation, peer, transit, own0, total0, calls0, whole0, bool_or(entry) AS entry,
   bool_and(outgoing AND calls = 0) AS leaf, count_if(period = 'before') AS n0, count_if(period = 'after') AS n,
@@ -119,7 +122,8 @@ def _own_time(row: Row) -> Iterator[Finding]:
         yield _finding(row, says, row["peer"], "span time", "slow", strength, at=row["slow_at"])
     elif not row["transit"]:
         says = f"{row['component']}'s own time, without its calls, rose {change}"
-        yield _finding(row, says, row["component"], "span time", "slow", strength, at=row["slow_at"])
+        untraced = row["leaf"]  # it may be a call that nobody traced
+        yield _finding(row, says, row["component"], "span time", "slow", strength, at=row["slow_at"], symptom=untraced)
 
 
 def _own_errors(row: Row) -> Iterator[Finding]:

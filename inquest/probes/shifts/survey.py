@@ -27,7 +27,7 @@ def degraded(view: View) -> tuple[list[Finding], str]:
     for table, look in LOOKS.items():
         with suppress(ProbeError):
             if view.rows(f"SELECT 1 FROM {table} LIMIT 1"):
-                findings += look(view).findings
+                findings += look(view, None).findings
                 tables.append(table)
     if not tables:
         raise ProbeError("There is no baseline to tell what degraded.")

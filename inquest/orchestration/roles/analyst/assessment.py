@@ -81,7 +81,7 @@ BROAD = ("metrics", "logs", "traces")
 def theory(suspect: Suspect, picture: Picture) -> Theory:
     changes = [clue for clue in suspect.clues if clue.finding.mechanism == suspect.mechanism == "change"]
     telling = [clue for clue in suspect.clues if clue.finding.mechanism]
-    clues = [*changes[:1], suspect.fault, *telling[:4]]
+    clues = [*changes[:1], suspect.fault, *telling[:3], *sorted(suspect.casualties, key=lambda it: -it.weight)[:1]]
     claims = list({clue.finding.text: clue.argument() for clue in clues}.values())
     claims += [_argued(item, "contradicts" if item.found else "supports") for item in _checks(suspect, picture.notes)]
     fix = ADVICE[suspect.mechanism].fix
@@ -142,8 +142,13 @@ def _cleared(picture: Picture) -> Iterator[Theory]:
     if (it := picture.casualty) and (item := notes.result("dependencies", component=it.component)) and item.found:
         what = f"{it.component} itself, which depends on {leader.component}"
         yield _ruled_out(it.component, it.mechanism, what, _argued(item, "contradicts"))
-    if (item := notes.result("compare", component=leader.component, signal="traffic")) and not item.found:
+    if (item := notes.result("compare", component=leader.component, signal="traffic")) and _steady(item):
         yield _ruled_out(leader.component, "overload", "a traffic spike", _argued(item, "contradicts"))
+
+
+def _steady(traffic: Item) -> bool:
+    data = traffic.findings[0].data
+    return not traffic.found and float(data["after"] or 0) <= 1.5 * float(data["before"] or 0)
 
 
 AGAINST = {"stance": "contradicts"}

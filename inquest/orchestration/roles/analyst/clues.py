@@ -19,6 +19,7 @@ WEIGHTS = {
     "span shape": 0.55,
     "span time": 0.75,
     "logs": 0.8,
+    "log volume": 0.3,
     "change": 0.7,
 }
 SPECIFIC = 0.9
@@ -42,6 +43,12 @@ class Clue:
     def symptom(self) -> bool:
         """It shows that the component suffers, which it would also do as a casualty."""
         return bool(self.finding.data.get("symptom"))
+
+    @property
+    def delay(self) -> float:
+        """By how much a latency metric rose, in its own unit."""
+        data = self.finding.data if self.finding.signal == "latency" else {}
+        return max(0, float(data.get("after") or 0) - float(data.get("before") or 0))
 
     @property
     def says(self) -> str:

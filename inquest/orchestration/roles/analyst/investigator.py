@@ -23,6 +23,7 @@ NO_SURVEY = {
     "degraded_first",
 }
 NO_SURVEY |= {"saturation", "vanished_traffic"}  # metric_shifts holds their findings
+MEASURES = {"span time": "latency", "transit time": "latency", "span errors": "errors", "logs": "errors"}
 FIRST = ("metric_shifts", "log_patterns", "span_origins", "changes")  # in case the budget is small
 
 
@@ -56,7 +57,7 @@ def _survey(specs: Collection[ProbeSpec]) -> list[Call]:
 
 def _tests(picture: Picture, *, checks: bool = True) -> Iterator[list[Call]]:
     if not picture.suspects:
-        yield [Call(probe="compare", args={"component": name, "signal": signal}) for name, signal in _asked(picture)]
+        yield [_compare(name, signal) for name, signal in _asked(picture)]
         return
     leader = picture.suspects[0]
     if (shifts := picture.notes.result("metric_shifts")) and shifts.excerpt.endswith(" more"):
@@ -64,12 +65,16 @@ def _tests(picture: Picture, *, checks: bool = True) -> Iterator[list[Call]]:
     rivals = [it for it in picture.suspects[1:2] if it.score >= leader.score / 2]
     tested = [leader, *rivals, *filter(None, [picture.casualty])]
     yield [call for suspect in tested if checks and (call := check(suspect, picture.notes))]
-    spike = Refutation(component=leader.component, mechanism="overload", refuted_if="nothing_found")
-    impact = picture.impact or leader.fault
-    yield [
-        Call(probe="compare", args={"component": impact.component, "signal": impact.finding.signal}),
-        Call(probe="compare", args={"component": leader.component, "signal": "traffic"}),
+    measured = [
+        (it.component, MEASURES.get(it.finding.signal, it.finding.signal))
+        for it in (leader.fault, picture.impact)
+        if it
     ]
+    yield [_compare(name, signal) for name, signal in [*measured, (leader.component, "traffic")]]
+
+
+def _compare(component: str, signal: str) -> Call:
+    return Call(probe="compare", args={"component": component, "signal": signal})
 
 
 def _asked(picture: Picture) -> list[tuple[str, str]]:

@@ -1,8 +1,10 @@
 """From clues to ranked suspects: the cause is in trouble of its own, has no excuse, and explains the others."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from math import prod
 
 from inquest.orchestration.evidence import Mechanism
@@ -13,6 +15,10 @@ SUSPECT = 0.2  # the score that the best suspect needs, or nothing is wrong
 RIVAL = 0.04
 OWN: tuple[Mechanism, ...] = ("cpu", "memory", "disk", "crash", "network", "slow", "errors")
 """A sick dependency can't bring these about, unless the clue is a mere symptom."""
+VAGUE: tuple[Mechanism, ...] = ("slow", "errors", "network", "retry_storm", "other")
+ADDRESS = re.compile(r"\w\.[\w-]+\.\w|\.(com|net|org|io)(?![a-z])")
+BRIEF = timedelta(seconds=90)
+UNCONFIRMED = 0.75
 
 Needs = dict[str, set[str]]
 
@@ -32,9 +38,11 @@ class Suspect:
 
     @property
     def fault(self) -> Clue:
-        """The clue that best shows what is wrong, a change aside."""
-        shown = [clue for clue in self.clues if clue.finding.mechanism not in (None, "change")] or self.clues
-        return max(shown, key=lambda clue: clue.weight * (0.5 if clue.symptom else 1))
+        """The clue that best says what is wrong, a change aside. A spent resource explains slowness and errors."""
+        shown = [clue for clue in self.clues if _is_fault(clue)] or self.clues
+        return max(
+            shown, key=lambda it: it.weight * (0.5 if it.symptom else 1 if it.finding.mechanism in VAGUE else 2.2)
+        )
 
 
 def needs_of(clues: Iterable[Clue]) -> Needs:
@@ -56,21 +64,34 @@ def needs_of(clues: Iterable[Clue]) -> Needs:
 
 def weigh(clues: list[Clue]) -> list[Suspect]:
     """Best first. Empty when nothing is wrong."""
-    needs, held = needs_of(clues), _held(clues)
+    needs = needs_of(clues)
+    held = _held([_in_proportion(clue, clues, needs) for clue in clues])
     trouble = {name: _any(it.weight for it in own if _is_fault(it)) for name, own in held.items()}
     if not any(trouble.values()):
         return []
     suspects = sorted((_suspect(name, held, needs, trouble) for name in held), key=lambda it: (-it.score, it.component))
     if suspects[0].score < SUSPECT:
         return []
-    return _with_confidence([suspect for suspect in suspects if suspect.score >= RIVAL])
+    return _with_confidence([suspect for suspect in suspects if suspect.score >= RIVAL], _too_brief(clues))
+
+
+def _in_proportion(clue: Clue, clues: list[Clue], needs: Needs) -> Clue:
+    """A callee that lost a few milliseconds is not why its callers lost seconds."""
+    if not (own := clue.delay):
+        return clue
+    unit = clue.finding.data.get("unit")
+    callers = [
+        it for it in clues if clue.component in needs.get(it.component, ()) and it.finding.data.get("unit") == unit
+    ]
+    least = min((it.delay for it in callers if it.delay and it.weight > 2 * FAINT), default=own)
+    return replace(clue, weight=clue.weight * min(1, 0.3 + 2 * own / least))
 
 
 def _held(clues: list[Clue]) -> dict[str, list[Clue]]:
     """Each component's heaviest clue of each signal, without a mechanism that something speaks against."""
     refuted = {(clue.component, clue.finding.mechanism) for clue in clues if clue.weight < -FAINT}
     held: dict[str, dict[str, Clue]] = defaultdict(dict)
-    for clue in clues:
+    for clue in sorted(clues, key=_weight, reverse=True):
         if clue.component and clue.weight >= FAINT and (clue.component, clue.finding.mechanism) not in refuted:
             held[clue.component].setdefault(clue.finding.signal, clue)
     return {name: list(own.values()) for name, own in held.items()}
@@ -86,7 +107,7 @@ def _suspect(name: str, held: dict[str, list[Clue]], needs: Needs, trouble: dict
     below = [it for it in sorted(needs.get(name, ())) if it in held and name not in needs.get(it, ())]
     excuse = max(below, key=trouble.__getitem__, default=None)
     suffering = _any(clue.weight for clue in clues if _inherited(clue) > 0.5 and _is_fault(clue))
-    excused = min(1, trouble[excuse] / max(suffering, 0.5)) ** 2 if excuse else 0
+    excused = min(1, trouble[excuse] / max(0.8 * suffering, 0.4)) ** 2 if excuse else 0
     own = _any(clue.weight * (1 - excused * _inherited(clue)) for clue in clues)
 
     symptoms = {
@@ -97,6 +118,8 @@ def _suspect(name: str, held: dict[str, list[Clue]], needs: Needs, trouble: dict
     everything = sum(clue.weight**2 for clue in symptoms.values() if clue)
     reach = explained / everything if everything else 1
     score = own * (0.6 + 0.4 * reach) * (1 if trouble[name] else 0.3 + 0.5 * bool(casualties))
+    if ADDRESS.search(name) and not below and all(clue.symptom or not _is_fault(clue) for clue in clues):
+        score *= 0.7  # a caller's view of an address, behind which may stand one of the services
     suspect = Suspect(name, "other", clues, score, excuse if excused > 0.6 else None, casualties)
     changed = any(clue.finding.mechanism == "change" and clue.finding.strength >= 0.4 for clue in clues)
     return replace(suspect, mechanism="change" if changed else suspect.fault.finding.mechanism or "other")
@@ -107,13 +130,21 @@ def _inherited(clue: Clue) -> float:
     return 0.85 if clue.symptom else 0.1 if clue.finding.mechanism in OWN else 0.6
 
 
-def _with_confidence(suspects: list[Suspect]) -> list[Suspect]:
-    """The leader's rests on its score and on its lead. What it leaves is shared among the rivals."""
+def _too_brief(clues: list[Clue]) -> bool:
+    """Whether the evidence ends so soon after the onset that the trouble may be a blip."""
+    seen = [it.item.end - it.item.scope.onset for it in clues if it.item.end and it.item.scope.onset]
+    return bool(seen) and max(seen) < BRIEF
+
+
+def _with_confidence(suspects: list[Suspect], brief: bool) -> list[Suspect]:
+    """The leader's rests on its score and on its lead. Rivals keep their order, well behind it."""
     best, *rivals = suspects
     closest = rivals[0].score / best.score if rivals else 0
-    confidence = min(0.95, 0.25 + best.score) * (1 - 0.45 * closest**2)
-    confidence *= min(1, best.score / 0.4)
-    rest = [replace(it, confidence=confidence * 0.9 * (it.score / best.score) ** 1.5) for it in rivals]
+    confidence = min(0.95, 0.35 + best.score, 2 * best.score) * (1 - 0.45 * closest**3)
+    only_suffers = all(clue.symptom or not _is_fault(clue) for clue in best.clues) and not best.casualties
+    if only_suffers or (brief and best.mechanism in VAGUE):
+        confidence = min(confidence, UNCONFIRMED)
+    rest = [replace(it, confidence=(confidence - 0.12) * (it.score / best.score) ** 1.5) for it in rivals]
     return [replace(best, confidence=confidence), *rest]
 
 
