@@ -6,12 +6,11 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from inquest.probes.sources.sampling import Entry, sample
-from inquest.probes.sources.source import Haul, Period, Row, Window, together
+from inquest.probes.sources.source import POINTS, Haul, Period, Row, Window, together
 
 GRAVE = ("fatal", "panic", "critical", "emergency")
 FAILING = ("error", "exception", "failed", "timeout", "traceback")
 LINES = 500  # of one request
-POINTS = 120
 
 Words = tuple[str, ...]
 TIERS: dict[str, tuple[Words, Words, int]] = {

@@ -9,13 +9,14 @@ from pydantic import Field
 
 from inquest.orchestration.errors import ProbeError
 from inquest.orchestration.evidence import Result
-from inquest.probes.sources.logs import POINTS, Words, fetch_logs, shown
-from inquest.probes.sources.prometheus import LabelName, describe
-from inquest.probes.sources.promql import SERVICE, quoted, selector
+from inquest.probes.sources.logs import Words, fetch_logs, shown
+from inquest.probes.sources.prometheus import LabelName
+from inquest.probes.sources.promql import describe, quoted, selector
 from inquest.probes.sources.sampling import Entry
 from inquest.probes.sources.source import (
     BASELINE,
     EPOCH,
+    POINTS,
     SHOWN,
     Haul,
     Period,
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from inquest.probes.sources.client import Client
 
 QUERY = "/loki/api/v1/query_range"
+SERVICE = ("service_name", "app", "app_kubernetes_io_name", "application", "service", "container", "job")
 
 
 class LogQL(RangeQuery):

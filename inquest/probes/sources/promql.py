@@ -1,38 +1,17 @@
-"""From the names of a server's metrics to the queries that an engineer would write for them."""
+"""The queries that an engineer would write for a metric, and how to read their answers."""
 
 import json
+import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from datetime import UTC, datetime
 
-SERVICE = ("service_name", "destination_service_name", "app", "app_kubernetes_io_name", "service", "job", "container")
-WORKLOAD = ("deployment", "statefulset", "daemonset", "container")  # their job and service are the exporter's
-INSTANCE = ("pod", "instance")
-DETAIL = (
-    *("state", "mode", "phase", "reason", "condition", "resource", "area", "quantile", "version"),
-    *("pool", "queue", "topic", "mountpoint", "datname", "peer", "peer_service", "upstream", "dependency"),
-)
-STATUS = (
-    *("code", "status", "status_code", "http_status_code", "http_response_status_code", "response_code"),
-    *("grpc_code", "outcome", "result"),
-)
-FAILED = "(?i)5..|.*error|fail.*|timeout|internal|unavailable|unknown|deadline.?exceeded|resource.?exhausted|data.?loss"
+from inquest.probes.sources.conventions import DETAIL, FAILED, SHARES, WORKLOAD, Convention, Metric
+from inquest.probes.sources.source import Row
+from inquest.probes.wording import clip
+
 QUANTILES = {"p50": 0.5, "p99": 0.99}
-
-NOISE = re.compile(
-    r"^(ALERTS|scrape_|prom(etheus|http)_|net_conntrack_|python_|go_(?!goroutines)|process_virtual_)"
-    r"|_(created|info|labels|annotations|last_seen|timestamp(_seconds)?|(start|boot)_time(_seconds)?|uptime_seconds)$"
-    r"|^node_time_seconds$"
-)
-STARTED = "process_start_time_seconds"
-TELLING = (  # the most telling first
-    r"^up$|error|fail|timeout|restart|oom|throttl|^process_start",
-    r"request|latency|duration|cpu|memory|pool|connection|queue|lag|lock",
-    r"disk|filesystem|network|thread|fds|wait|retr|drop|cache|replica",
-)
-
-Shape = Literal["gauge", "counter", "histogram", "summary", "start"]
 
 
 def quoted(text: str) -> str:
@@ -40,7 +19,7 @@ def quoted(text: str) -> str:
 
 
 def selector(matchers: Iterable[str]) -> str:
-    return "{" + ",".join(matchers) + "}"
+    return "{" + ",".join(filter(None, matchers)) + "}"
 
 
 def any_named(names: Iterable[str]) -> str:
@@ -48,70 +27,62 @@ def any_named(names: Iterable[str]) -> str:
 
 
 @dataclass(frozen=True)
-class Metric:
-    name: str
-    shape: Shape
-
-    @property
-    def counted(self) -> str:
-        """The series that stands for all of its family."""
-        return f"{self.name}_count" if self.shape in ("histogram", "summary") else self.name
-
-
-def metrics_among(names: Iterable[str], types: Mapping[str, str]) -> list[Metric]:
-    """The families worth reading, the most telling first. `types` is whatever the server's metadata says."""
-    known = set(names)
-    families = {name.removesuffix("_sum") for name in known if name.endswith("_sum")}
-    families = {name for name in families if f"{name}_count" in known}
-    found = [Metric(name, "histogram" if f"{name}_bucket" in known else "summary") for name in families]
-    for name in known - {f"{family}_{part}" for family in families for part in ("sum", "count", "bucket")}:
-        guess = "counter" if name.endswith("_total") and ":" not in name else "gauge"
-        stated = types.get(name) if types.get(name) in ("counter", "gauge") else guess
-        if not name.endswith("_bucket"):
-            found.append(Metric(name, "start" if name == STARTED else "counter" if stated == "counter" else "gauge"))
-    return sorted((it for it in found if it.shape == "start" or not NOISE.search(it.name)), key=_rank)
-
-
-def _rank(metric: Metric) -> tuple[int, str, str]:
-    tiers = (tier for tier, words in enumerate(TELLING) if re.search(words, metric.name))
-    return next(tiers, len(TELLING)), metric.name, metric.shape
-
-
-@dataclass(frozen=True)
 class Reading:
-    """How to read any metric: through which filter, grouped by what, and with rates over how long."""
+    """How to read any metric: through which filter, and how finely."""
 
     matchers: list[str]
-    groups: tuple[str, ...]
-    seconds: int
+    own: tuple[str, ...]
+    """The operator's label for the service, if any."""
+    replica: str
+    """What a pod's name adds to its workload's."""
+    by_instance: bool
 
-    def statistics(self, metric: Metric, status: str | None) -> Iterator[tuple[str, str]]:
-        """Names and expressions. `status` is the label that tells its failures apart, if it has one."""
-        name, by = metric.name, ",".join(self.groups)
-        if metric.shape == "gauge":
-            yield name, f"avg by ({by}) ({self._series(name)})"
+    def statistics(self, metric: Metric, status: str | None, seconds: int) -> Iterator[tuple[str, str]]:
+        """Names and expressions, with rates over `seconds`. `status` is the label that tells failures apart."""
+        name, convention = metric.name, metric.convention
+        by = self.groups(convention)
+
+        def summed(name: str, function: str = "rate", only: str = "", by: str = by) -> str:
+            outline = f"{function}({{}}[{seconds}s])" if function else "{}"
+            return f"sum by ({by}) ({self.series(convention, f'__name__={quoted(name)}', only, outline)})"
+
+        def counted(only: str = "") -> str:
+            rate = summed(metric.counted, only=only)
+            return f"histogram_count({rate})" if metric.shape == "native" else rate
+
+        if name in SHARES:
+            share, formula, whole = SHARES[name]
+            yield share, formula.format(*(summed(it, "rate" * (metric.shape == "counter")) for it in (name, whole)))
+        elif metric.shape == "gauge":  # an instance's bytes add up, as those of a heap's regions do
+            each = summed(name, "", by=self.groups(convention, by_instance=True))
+            every = self.series(convention, f"__name__={quoted(name)}")
+            yield name, f"avg by ({by}) ({each if name.endswith('_bytes') else every})"
         elif metric.shape == "start":
-            yield "process restarts", f"sum by ({by}) (changes({self._series(name)}[{self.seconds}s]))"
-        elif metric.shape == "counter":
-            yield f"{name} rate", self._rate(name)
+            yield "process restarts", summed(name, "changes")
         else:
-            yield f"{name}_count rate", self._rate(metric.counted)
+            total = name if metric.shape == "counter" else f"{name}_count"
+            yield f"{total} rate", counted()
+            if status:
+                failed = counted(f"{status}=~{quoted(FAILED)}")
+                yield f"{total} error ratio", f"({failed} or 0 * {counted()}) / {counted()}"
         if metric.shape == "summary":
-            yield f"{name} mean", f"{self._rate(f'{name}_sum')} / {self._rate(metric.counted)}"
-        if metric.shape == "histogram":
-            buckets = f"sum by (le,{by}) (rate({self._series(f'{name}_bucket')}[{self.seconds}s]))"
+            yield f"{name} mean", f"{summed(f'{name}_sum')} / {counted()}"
+        if metric.shape in ("histogram", "native"):
+            buckets = summed(name) if metric.shape == "native" else summed(f"{name}_bucket", by=f"le,{by}")
             yield from ((f"{name} {word}", f"histogram_quantile({q}, {buckets})") for word, q in QUANTILES.items())
-        if status and metric.shape != "gauge":
-            failed, every = self._rate(metric.counted, f"{status}=~{quoted(FAILED)}"), self._rate(metric.counted)
-            yield f"{metric.counted} error ratio", f"({failed} or 0 * {every}) / {every}"
 
-    def _rate(self, name: str, *matchers: str) -> str:
-        return f"sum by ({','.join(self.groups)}) (rate({self._series(name, *matchers)}[{self.seconds}s]))"
+    def groups(self, convention: Convention, *, by_instance: bool = False) -> str:
+        owner = (label for label in convention.owner if label != "pod")
+        instance = convention.instance if by_instance or self.by_instance else ()
+        return ",".join(dict.fromkeys((*self.own, *owner, *instance, "namespace", *DETAIL)))
 
-    def _series(self, name: str, *matchers: str) -> str:
-        per_container = name.startswith("container_") and "network" not in name  # or each pod counts twice
-        own = ['container!~"|POD"'] if per_container else []
-        return selector([f"__name__={quoted(name)}", *self.matchers, *own, *matchers])
+    def series(self, convention: Convention, named: str, only: str = "", outline: str = "{}") -> str:
+        """`outline` is what to do with each series, such as to take its rate."""
+        found = " or ".join(outline.format(selector([named, *self.matchers, it, only])) for it in convention.filters)
+        if self.by_instance or WORKLOAD not in convention.owner:
+            return found
+        workload = f"(.+?)(?:{self.replica}{'|$' if 'pod' in convention.owner else ''})"
+        return f'label_replace({found}, "{WORKLOAD}", "$1", "pod", {quoted(workload)})'
 
 
 def most_changed(expression: str, keep: int, seconds: int, end: float) -> str:
@@ -126,3 +97,19 @@ def union(statistics: Iterable[tuple[str, str]], label: str) -> str:
         f'label_replace({expression}, "{label}", {quoted(name.replace("$", "$$"))}, "", "")'
         for name, expression in statistics
     )
+
+
+def points(series: Row) -> list[tuple[datetime, float]]:
+    pairs = ((ts, float(value)) for ts, value in series.get("values", []))
+    return [(datetime.fromtimestamp(float(ts), UTC), value) for ts, value in pairs if math.isfinite(value)]
+
+
+def describe(series: Row) -> str:
+    labels = dict(series["metric"])
+    name = labels.pop("__name__", "") + selector(f"{label}={value}" for label, value in sorted(labels.items()))
+    if not (known := points(series)):
+        return f"{name}: no finite values"
+    values = [value for _, value in known]
+    picks = sorted({round(n * (len(known) - 1) / 7) for n in range(8)})
+    course = ", ".join(f"{known[pick][0]:%T} {known[pick][1]:.4g}" for pick in picks)
+    return f"{clip(name, 180)}: min {min(values):.4g}, max {max(values):.4g}; {course}"

@@ -18,6 +18,7 @@ EPOCH = datetime.fromtimestamp(0, UTC)
 BASELINE = timedelta(hours=1)
 AFTERMATH = timedelta(hours=6)
 LONGEST_QUERY = timedelta(days=31)
+POINTS = 120  # of one series
 SHOWN = 40  # lines of a native query's answer
 WIDTH = 400  # of each
 

@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 
 from inquest.orchestration.errors import BadCallError
-from inquest.probes.sources import prometheus
+from inquest.probes.sources import survey
 from tests.support import servers
 from tests.support.sources import ago, ask, fetch, problem, serving
 
@@ -97,22 +97,22 @@ async def test_it_finds_the_metrics_and_reads_each_as_an_engineer_would(source, 
 async def test_too_many_series_are_combined_by_service_and_then_only_those_that_changed_are_read(
     source, onset, monkeypatch
 ):
-    monkeypatch.setattr(prometheus, "MAX_SERIES", 45)
+    monkeypatch.setattr(survey, "MAX_SERIES", 45)
     found = await fetch(source, onset=onset)
     assert "combined by service" in found.gaps
     assert len({key for key in courses(found.metrics) if "worker" in key[0]}) == 20
-    monkeypatch.setattr(prometheus, "MAX_SERIES", 30)
+    monkeypatch.setattr(survey, "MAX_SERIES", 30)
     found = await fetch(source, onset=onset)
     workers = {key: course for key, course in courses(found.metrics).items() if "worker" in key[0]}
-    assert "read the 3 of each metric that changed most" in found.gaps
-    assert len(workers) == 3
+    assert "has 37 series by service; read the 13 of each metric that changed most" in found.gaps
+    assert (len(workers), len(courses(found.metrics))) == (13, 30)
     assert workers["worker7", None, "queue_depth", ""] == (5, 90)
 
 
 async def test_past_the_limit_the_most_telling_metrics_are_read_and_the_rest_named(source, monkeypatch):
-    monkeypatch.setattr(prometheus, "MAX_METRICS", 6)
+    monkeypatch.setattr(survey, "MAX_METRICS", 6)
     found = await fetch(source)
-    assert "read 6 of 10 metrics, and not wait_seconds, odd, pause_seconds, sessions" in found.gaps
+    assert "read 6 of 10 metrics, not wait_seconds, odd, pause_seconds, sessions" in found.gaps
 
 
 async def test_a_recheck_reads_the_baseline_and_the_present(source, onset):

@@ -1,0 +1,149 @@
+"""What the usual exporters mean by their names: whose a series is, which labels tell series apart, what to read."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+WORKLOAD = "inquest_workload"  # a label that stands for a pod's name without its suffix
+SERVICE = ("service_name", "exported_job", "app", "app_kubernetes_io_name", "application", "service", WORKLOAD, "job")
+INSTANCE = ("exported_instance", "pod", "instance")
+DETAIL = (
+    *("state", "mode", "phase", "reason", "condition", "resource", "area", "jvm_memory_type", "quantile", "version"),
+    *("pool", "queue", "topic", "consumergroup", "mountpoint", "datname", "reporter"),
+    *("peer", "peer_service", "upstream", "dependency", "server_address", "client_name"),
+)
+STATUS = (
+    *("code", "status", "status_code", "http_status_code", "http_response_status_code", "response_code"),
+    *("grpc_code", "outcome", "result", "level"),
+)
+FAILED = "(?i)5..|.*error|fail.*|timeout|internal|unavailable|unknown|deadline.?exceeded|resource.?exhausted|data.?loss"
+CALLS = {  # a metric that counts calls between services, with the labels of the caller and the callee
+    "istio_requests_total": ("source_canonical_service", "destination_service_name"),
+    "traces_service_graph_request_total": ("client", "server"),
+}
+SHARES = {  # a metric that says little without its whole: the share's name, its formula, and the whole
+    "node_memory_MemAvailable_bytes": ("node memory utilization", "1 - {} / {}", "node_memory_MemTotal_bytes"),
+    "node_filesystem_avail_bytes": ("node filesystem utilization", "1 - {} / {}", "node_filesystem_size_bytes"),
+    "container_cpu_cfs_throttled_periods_total": ("throttled ratio", "{} / {}", "container_cpu_cfs_periods_total"),
+}
+
+
+@dataclass(frozen=True)
+class Convention:
+    names: str
+    """How the names of its metrics, and of the alerts on them, begin."""
+    owner: tuple[str, ...]
+    """The first of these labels that a series has names its component."""
+    instance: tuple[str, ...] = ()
+    only: str = ".*"
+    """The few of its metrics that are worth reading."""
+    filters: tuple[str, ...] = ("",)
+    """A series is read if it passes one of these."""
+
+
+CONTAINER = (WORKLOAD, "pod", "container_label_com_docker_compose_service", "name", "container")
+CONVENTIONS = (  # the first that fits; an exporter's own job and service say nothing about what it measures
+    Convention(
+        "node_|Node|Host",
+        ("node", "nodename", "instance"),
+        only=r"node_(cpu_seconds_total|load1|memory_MemAvailable_bytes|filesystem_avail_bytes|vmstat_oom_kill"
+        r"|disk_io_time_seconds_total|network_(receive|transmit)_(errs|drop)_total|netstat_Tcp_RetransSegs"
+        r"|nf_conntrack_entries)",
+        filters=('mode!~"idle|nice|irq",fstype!~"tmpfs|overlay|squashfs"',),
+    ),
+    Convention(
+        "container_network_",
+        CONTAINER,
+        ("pod",),
+        only=r".*_(errors|dropped)_total",
+        filters=('pod!=""', 'pod="",name!=""'),
+    ),
+    Convention(
+        "container_|Container|CPUThrottling",
+        CONTAINER,
+        ("pod",),
+        only=r"container_(cpu_usage_seconds_total|cpu_cfs_throttled_periods_total|memory_working_set_bytes"
+        r"|oom_events_total|fs_(reads|writes)_bytes_total|fs_usage_bytes|threads|sockets)",
+        filters=('container!~"|POD"', 'container="",pod="",name!=""'),  # the rest are sums of these
+    ),
+    Convention(
+        "kube_(deployment|statefulset|daemonset|node)_|Kube(Deployment|StatefulSet|DaemonSet|Node)",
+        ("deployment", "statefulset", "daemonset", "node"),
+        only=r".*_(replicas|number)_(unavailable|ready)|kube_node_status_condition",
+        filters=('status=~"|true"',),
+    ),
+    Convention("kube_|Kube", CONTAINER, ("pod",), only=r"kube_pod_container_status_(restarts_total|waiting_reason)"),
+    Convention("istio_", ("destination_service_name",), only=r"istio_(requests_total|request_duration_milliseconds)"),
+    Convention("traces_service_graph_", ("server",), only=r".*_request_(total|failed_total|server_seconds)"),
+    Convention("", SERVICE, INSTANCE),
+)
+
+NOISE = re.compile(
+    r"^(ALERTS|scrape_|prom(etheus|http)_|net_conntrack_|python_|go_(?!goroutines)|process_virtual_|machine_)"
+    r"|_(created|info|labels|annotations|last_seen|timestamp(_seconds)?|(start|boot|ready|started)_time(_seconds)?)$"
+    r"|_uptime_seconds$"
+)
+PLATFORM = re.compile(  # recording rules, and what a cluster and its monitoring say about themselves
+    r".*:|(apiserver|apiextensions|aggregator|authentication|etcd|kubelet|kubeproxy|scheduler|storage|workqueue|rest"
+    r"|prober|volume|alertmanager|grafana|thanos|loki|otelcol|envoy|pilot)_"
+)
+STARTED = "process_start_time_seconds"
+COUNTS = re.compile(r"[^:]*_total|node_(vmstat|netstat)_.*")
+TELLING = (  # the most telling first
+    r"^up$|error|fail|timeout|restart|oom|throttl|^process_start",
+    r"request|latency|duration|cpu|memory|pool|connection|queue|lag|lock",
+    r"disk|filesystem|network|thread|fds|wait|retr|drop|cache|replica",
+    r"",
+)
+
+Shape = Literal["gauge", "counter", "histogram", "native", "summary", "start"]
+
+
+def convention_of(name: str) -> Convention:
+    return next(it for it in CONVENTIONS if re.match(it.names, name))
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    shape: Shape
+
+    @property
+    def counted(self) -> str:
+        """The series that stands for all of its family."""
+        return f"{self.name}_count" if self.shape in ("histogram", "summary") else self.name
+
+    @property
+    def convention(self) -> Convention:
+        return convention_of(self.name)
+
+
+def metrics_among(names: Iterable[str], types: Mapping[str, str]) -> list[Metric]:
+    """The families worth reading, the most telling first. `types` is whatever the server's metadata says."""
+    known = set(names)
+    families = {name.removesuffix("_sum") for name in known if name.endswith("_sum")}
+    families = {name for name in families if f"{name}_count" in known}
+    found = [Metric(name, "histogram" if f"{name}_bucket" in known else "summary") for name in families]
+    parts = {f"{family}{part}" for family in families for part in ("_sum", "_count", "_max")}
+    parts |= {it.name for it in found if it.shape == "histogram"}
+    found += [Metric(name, _shape(name, types.get(name))) for name in known - parts if not name.endswith("_bucket")]
+    wanted = (it for it in found if re.fullmatch(it.convention.only, it.name))
+    return _ranked(it for it in wanted if it.shape == "start" or not NOISE.search(it.name))
+
+
+def _shape(name: str, stated: str | None) -> Shape:
+    shapes: dict[str | None, Shape] = {"counter": "counter", "gauge": "gauge", "histogram": "native"}
+    return "start" if name == STARTED else shapes.get(stated, "counter" if COUNTS.fullmatch(name) else "gauge")
+
+
+def _ranked(metrics: Iterable[Metric]) -> list[Metric]:
+    """Exporters take turns, so that one with hundreds of metrics can't crowd out the others."""
+    tiers = {it: next(n for n, words in enumerate(TELLING) if re.search(words, it.name)) for it in metrics}
+    turns, ranks = Counter[str](), {}
+    for metric in sorted(tiers, key=lambda it: (tiers[it], it.name, it.shape)):
+        turns[exporter := metric.name.partition("_")[0]] += 1
+        tier = tiers[metric] if metric.convention.only == ".*" else 0
+        ranks[metric] = bool(PLATFORM.match(metric.name)), max(tier, 1), turns[exporter]
+    return sorted(ranks, key=ranks.__getitem__)
