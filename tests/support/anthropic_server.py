@@ -157,7 +157,7 @@ def sse(event):
 
 @dataclass
 class Fault:
-    kind: int | str
+    kind: int | str | tuple[str, bytes]
     times: float
     role: str | None
     retry_after: float | None
@@ -169,6 +169,7 @@ class AnthropicServer:
         self.requests: list[Seen] = []
         self.violations: list[str] = []
         self.most_at_once = 0
+        self.listed_window = None
         self._at_once = 0
         self._scripts = defaultdict(deque)
         self._faults = []
@@ -201,7 +202,7 @@ class AnthropicServer:
         self._scripts[role].extend(answers)
 
     def fail(self, kind, times=math.inf, *, role=None, retry_after=None):
-        """`kind` is an HTTP status, "spend_cap" or one of `STREAM_FAULTS`."""
+        """`kind` is an HTTP status, "spend_cap", one of `STREAM_FAULTS`, or a content type and a body."""
         self._faults.append(Fault(kind, times, role, retry_after))
 
     def of(self, role):
@@ -230,7 +231,7 @@ class AnthropicServer:
         if request.headers.get("Authorization") != f"Bearer {KEY}":
             return error(401, "invalid API key")
         model = {"id": request.match_info["model"], "type": "model", "lifecycle": "active"}
-        return web.json_response(model | {"max_input_tokens": self.window, "max_tokens": 128_000})
+        return web.json_response(model | {"max_input_tokens": self.listed_window or self.window, "max_tokens": 128_000})
 
     async def _messages(self, request):
         if (given := request.headers.get("Authorization")) != f"Bearer {KEY}":
@@ -306,6 +307,8 @@ class AnthropicServer:
     async def _break(self, request, fault):
         if fault.kind == "spend_cap":
             return error(429, "monthly limit reached", "enforced_spend_limit_reached")
+        if isinstance(fault.kind, tuple):
+            return web.Response(content_type=fault.kind[0], body=fault.kind[1])
         if fault.kind not in STREAM_FAULTS:
             return error(fault.kind, "injected", headers=fault.retry_after and {"retry-after": str(fault.retry_after)})
         response = web.StreamResponse(headers={"content-type": "text/event-stream"})

@@ -1,7 +1,10 @@
 """Reads the model's answer as probe calls, an artifact or a problem, and prices it."""
 
+import json
+from typing import Any
+
 from anthropic.types import Message
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from inquest.orchestration.budget import Usage
@@ -32,16 +35,35 @@ CACHE_WRITE = 1.25
 HAIKU_STEP = 100_000  # a longer prompt costs five times as much
 
 
+class _Block(BaseModel):
+    type: str
+    text: str = ""
+    id: str = ""
+
+
+class _Readable(BaseModel):
+    content: list[_Block]
+    stop_reason: str | None = None
+    usage: dict[str, Any]
+
+
+def ensure_readable(message: Message) -> None:
+    """The SDK checks nothing of what it is sent. Raises on an answer that could not be read, priced or stored."""
+    read = _Readable.model_validate_json(json.dumps(message.to_dict(warnings=False)), strict=True)
+    counts = [count for name, count in read.usage.items() if name.endswith("put_tokens") and count is not None]
+    ids = [block.id for block in read.content if block.type == "tool_use"]
+    if not all(isinstance(count, int) and 0 <= count < 10**9 for count in counts) or len(set(ids) - {""}) < len(ids):
+        raise ValueError("bad token counts or call ids")
+
+
 def read(message: Message, blocks: list[Json], context: Context) -> Turn:
     if message.stop_reason not in FINISHED:
         problem = PROBLEMS.get(message.stop_reason or "", "the answer stopped for an unknown reason")
         category = message.stop_details and message.stop_details.category
         return Turn(problem=f"{problem} ({category})" if category else problem)
-    try:
-        if calls := [_call(block, context) for block in blocks if block["type"] == "tool_use"]:
-            return Turn(calls=calls)
-    except ValidationError:
-        return Turn(problem=BAD_CALL)
+    if uses := [block for block in blocks if block["type"] == "tool_use"]:
+        calls = [call for block in uses if (call := _call(block, context))]
+        return Turn(calls=calls) if calls else Turn(problem=BAD_CALL)
     text = "".join(block["text"] for block in blocks if block["type"] == "text")
     try:  # a gateway may not enforce the format, and small models wrap JSON in prose
         return Turn(artifact=from_json(text[text.index("{") : text.rindex("}") + 1], allow_inf_nan=False))
@@ -49,7 +71,8 @@ def read(message: Message, blocks: list[Json], context: Context) -> Turn:
         return Turn(problem="the answer was not the one JSON object that was asked for")
 
 
-def _call(block: Json, context: Context) -> Call:
+def _call(block: Json, context: Context) -> Call | None:
+    """None if it is malformed. The calls beside it still run."""
     specs = {spec.name: spec for spec in context.probes}
     args = dict(block["input"]) if isinstance(block.get("input"), dict) else {}
     call = {"id": block.get("id"), "probe": block.get("name"), "args": args}
@@ -58,7 +81,10 @@ def _call(block: Json, context: Context) -> Call:
         call |= {"probe": args.get("name"), "args": args.get("args") or {}}
     if spec is None or "check" not in spec.parameters.get("properties", {}):
         call["check"] = args.pop("check", None) or None
-    return Call.model_validate(call)
+    try:
+        return Call.model_validate(call)
+    except ValidationError:
+        return None
 
 
 def prompt_tokens(message: Message) -> int:

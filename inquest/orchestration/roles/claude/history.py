@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from inquest.orchestration.context import Brief, Context, Entry, Notice, Results, Turn
 from inquest.orchestration.errors import ContextFullError
 from inquest.orchestration.roles.claude import size
+from inquest.orchestration.roles.claude.answers import BAD_CALL
 from inquest.orchestration.roles.claude.opening import Json, opening
 from inquest.orchestration.roles.claude.render import PAGES, Page
 
@@ -61,6 +62,7 @@ def converse(context: Context, window: int) -> Conversation:
         room = max(size.FIRST_REQUEST * window - filled, size.LEAST_MESSAGE * window)
     asked = [block["id"] for wire in past[-1:] for block in wire.received if block["type"] == "tool_use"]
     sent = size.first_to_fit((_blocks(news, asked, page) for page in PAGES), min(room, size.LARGEST_MESSAGE))
+    sent += _allowance(context, news)
     images = _images(news)
     filled += size.estimate(sent) + size.IMAGE * len(images)
     if past and (filled >= size.FULL * window or _lacks_tools(context, past[0], news)):
@@ -88,7 +90,7 @@ def _blocks(news: Sequence[Entry], asked: list[str], page: Page) -> list[Json]:
         {
             "type": "tool_result",
             "tool_use_id": id,
-            "content": page.outcome(outcomes[id]) if id in outcomes else "This call did not run.",
+            "content": page.outcome(outcomes[id]) if id in outcomes else f"Not run, since {BAD_CALL}.",
             "is_error": id not in outcomes or outcomes[id].item is None,
         }
         for id in asked
@@ -97,6 +99,17 @@ def _blocks(news: Sequence[Entry], asked: list[str], page: Page) -> list[Json]:
         page.brief(it) if isinstance(it, Brief) else page.notice(it) for it in news if isinstance(it, Brief | Notice)
     ]
     return [*results, *({"type": "text", "text": text} for text in texts)] or [{"type": "text", "text": "Go on."}]
+
+
+def _allowance(context: Context, news: Sequence[Entry]) -> list[Json]:
+    """A role that overspends is stopped, so each brief says what is left."""
+    if not (context.allowance and context.probes and any(isinstance(entry, Brief) for entry in news)):
+        return []
+    calls = max(0, context.allowance.probe_calls - context.usage.probe_calls)
+    seconds = max(0, context.allowance.seconds - context.usage.seconds)
+    return [
+        {"type": "text", "text": f"Hand in this task before {calls} probe calls or {seconds:.0f} seconds are used."}
+    ]
 
 
 def _images(news: Sequence[Entry]) -> list[Json]:

@@ -16,7 +16,7 @@ ANY_PROBE = "probe"  # the one tool of a small window
 
 
 def opening(context: Context, window: int) -> Json:
-    versions = [[_tool(spec) for spec in context.probes]]
+    versions = [[_tool(spec, check) for spec in context.probes] for check in (_schema(Refutation), _check())]
     versions += ([_one_tool(context.probes, width)] for width in (500, 150, 90, 60, 45, 30, 0))
     return {
         "system": [{"type": "text", "text": prompt(context.role), "cache_control": {"type": "ephemeral"}}],
@@ -34,10 +34,10 @@ def _schema(model: type[BaseModel]) -> Json:
     return {key: it for key, it in untitled(transform_schema(model)).items() if key != "description"}
 
 
-def _tool(spec: ProbeSpec) -> Json:
+def _tool(spec: ProbeSpec, check: Json) -> Json:
     """Not strict: a request may hold only 20 strict tools, and the probe checks its own arguments."""
     properties = spec.parameters.get("properties", {})
-    properties = properties | {"check": properties.get("check", _check())}
+    properties = properties | {"check": properties.get("check", check)}
     schema = spec.parameters | {"type": "object", "properties": properties}
     return {"name": spec.name, "description": spec.description, "input_schema": schema}
 
@@ -61,7 +61,7 @@ def _gist(spec: ProbeSpec, width: int) -> str:
 
 
 def _check() -> Json:
-    """Every tool repeats this, so it points to the list of mechanisms and doesn't hold it."""
+    """For a window that is short of room: it points to the list of mechanisms and doesn't hold it."""
     schema = _schema(Refutation)
     schema["properties"]["mechanism"] = {"type": "string", "description": "One of a theory's mechanisms."}
     return schema

@@ -10,8 +10,10 @@ from typing import Any
 
 from anthropic import APIConnectionError, APIError, APIStatusError, APITimeoutError, AsyncAnthropic
 from anthropic.types import Message
+from pydantic import PositiveInt, TypeAdapter
 
 from inquest.orchestration.errors import StalledError, UnavailableError
+from inquest.orchestration.roles.claude.answers import ensure_readable
 from inquest.orchestration.roles.claude.clients import connect
 from inquest.orchestration.roles.claude.settings import ModelSettings
 
@@ -33,6 +35,7 @@ STATUSES = {
     529: ("is overloaded", LATER, True),
 }
 SPEND_CAP = ("has stopped at the account's spend limit", "Raise that limit.", False)
+NO_STREAM = ("answered with a page, not a stream", "Check ANTHROPIC_BASE_URL, and that the gateway streams.", False)
 SERVER_ERROR = ("is failing", LATER, True)
 REFUSED = ("refused the request", "Check the settings under [model].", False)
 
@@ -71,7 +74,7 @@ class Provider:
                     model = await self._client.models.retrieve(
                         self._settings.name, timeout=min(5, self._settings.patience)
                     )
-                    self._window = model.max_input_tokens
+                    self._window = TypeAdapter(PositiveInt).validate_python(model.max_input_tokens)
             self._window = self._window or ASSUMED_WINDOW
             return self._window
 
@@ -89,7 +92,7 @@ class Provider:
                 self._stalls = 0
                 return answer, monotonic() - began
             deadline = deadline or monotonic() + patience
-            pause = max(answer.retry_after, backoff * random.uniform(0.5, 1))
+            pause = max(backoff * random.uniform(0.5, 1), answer.retry_after)
             if not (retry and answer.passing) or monotonic() + pause > deadline:
                 raise self._give_up(answer)
             backoff = min(2 * backoff, patience / 4)
@@ -109,7 +112,10 @@ class Provider:
                 asyncio.timeout(LONGEST_CALL * self._settings.patience),
                 self._client.messages.stream(model=self._settings.name, **request) as stream,
             ):
+                if re.search("html|json", stream.response.headers.get("content-type", "")):
+                    return Failure(*NO_STREAM)
                 message = await stream.get_final_message()
+            ensure_readable(message)
         except (APITimeoutError, TimeoutError):
             return Failure("stalled", "Try again later, or raise model.patience.", False, raises=StalledError)
         except APIConnectionError:

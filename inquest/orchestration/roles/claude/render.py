@@ -62,7 +62,7 @@ class Page:
             "Ruled out": self._lines(brief.ruled_out),
             "Gaps and doubts": self._lines(brief.gaps),
             "Proposed next steps": self._lines(brief.next_probes),
-            "Probes on offer": data(*(clip(it, max(self.line // 2, it.find(":"))) for it in brief.probes)),
+            "Probes on offer": data(*map(self._offer, brief.probes)),
             "The Interrogator's feedback, oldest first": self._some(critiques, self._critique),
             "Assignment": self._lines([f"{it.domain}: {it.statement}" for it in [brief.assignment] if it]),
             "Plan": ", ".join(brief.plan),
@@ -88,6 +88,10 @@ class Page:
             return _join("No evidence came of this call:", note)
         return _join(self._item(outcome.item), note and f"Note:\n{note}")
 
+    def _offer(self, probe: str) -> str:
+        """One who only asks for a probe needs its purpose, and not how to call it."""
+        return clip(probe.partition(" Found: ")[0], max(self.line // 2, probe.find(":")))
+
     def _lines(self, lines: Sequence[str]) -> str:
         return self._some(lines, lambda line: data(clip(line, self.line)))
 
@@ -104,7 +108,7 @@ class Page:
         facts = {
             "Onset": incident.onset and f"{_stamp(incident.onset)} ({origin[incident.onset_from]})",
             "The evidence covers": incident.start and f"{_stamp(incident.start)} to {_stamp(incident.end)}",
-            "The reporter's time zone": incident.zone != "UTC" and incident.zone,
+            "The reporter's time zone": incident.zone.removeprefix("Etc/") != "UTC" and incident.zone,
             "Tried in vain": "; ".join(incident.tried),
             "Mitigation": incident.mitigation,
             "Recent changes": "; ".join(incident.recent_changes),
@@ -124,9 +128,10 @@ class Page:
         source = f"source: {clip(item.source, self.line // 3)}; signal: {item.signal}"
         origin = clip(f"{source}; method: {method if item.probe else item.method}{span}", self.line)
         lines = self._excerpt(item.excerpt)
+        repeated = bool(lines) and item.observation.removesuffix(".") in lines[0]
         return _join(
             f"### {item.id} ({item.kind}{found if item.probe else ''})",
-            data(clip(item.observation, max(self.line, 160)), *lines, f"({origin})"),
+            data("" if repeated else clip(item.observation, max(self.line, 160)), *lines, f"({origin})"),
             "(more lines not shown)" * (len(lines) < len(item.excerpt.splitlines())),
         )
 

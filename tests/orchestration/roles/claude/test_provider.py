@@ -10,6 +10,7 @@ from inquest.orchestration.context import Brief, Context
 from inquest.orchestration.errors import InquestError, StalledError, UnavailableError
 from inquest.orchestration.roles.claude import provider
 from inquest.orchestration.roles.claude.settings import ModelSettings
+from tests.support.anthropic_server import events, sse
 
 CONTEXT = Context(id="reader", role="reply_reader", reasoner="claude", entries=[Brief(task="Read.", message="hm")])
 PASSING = {
@@ -44,6 +45,41 @@ async def test_a_lasting_fault_ends_in_its_reason_and_the_next_call_fails_at_onc
     assert len(server.requests) == asked > 0
     assert str(first.value) == str(second.value)
     assert reason in str(first.value)
+
+
+def stream(block, **usage):
+    usage = {"input_tokens": 9, "output_tokens": 1} | usage
+    return "text/event-stream", b"".join(map(sse, events([block] * 2, "end_turn", usage, "m")))
+
+
+@pytest.mark.parametrize(
+    "nonsense",
+    [
+        stream({"type": "text", "text": "half a pair \ud83d"}),
+        stream({"type": "text", "text": "{}"}, input_tokens="many"),
+        stream({"type": "text", "text": "{}"}, output_tokens=-5),
+        stream({"type": "tool_use", "id": "twice", "name": "search", "input": {}}),
+        ("text/event-stream", bytes(range(256))),
+    ],
+    ids=["surrogate", "count", "negative", "ids", "bytes"],
+)
+@pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
+async def test_an_answer_that_could_not_be_priced_or_stored_is_asked_for_again(server, connect, nonsense):
+    server.fail(nonsense, times=1)
+    assert (await connect(patience=5).step(CONTEXT)).artifact["kind"] == "unclear"
+
+
+async def test_a_sign_in_page_is_not_waited_out(server, connect):
+    server.fail(("text/html", b"<html>Sign in</html>"))
+    with pytest.raises(UnavailableError, match=r"a page, not a stream.*ANTHROPIC_BASE_URL"):
+        await connect().step(CONTEXT)
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("listed", ["lots", -1, [8000]])
+async def test_a_window_that_is_no_number_is_assumed(server, connect, listed):
+    server.listed_window = listed
+    assert "200,000 tokens" in await connect().check()
 
 
 async def test_the_provider_is_tried_again_after_a_rest(server, connect, monkeypatch):

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inquest.orchestration import gate
-from inquest.orchestration.context import ARTIFACTS, Brief, Context, Notice, Outcome, Refutation, Results
+from inquest.orchestration.budget import Usage
+from inquest.orchestration.context import ARTIFACTS, Brief, Call, Context, Notice, Outcome, Refutation, Results
 from inquest.orchestration.errors import ContextFullError
 from inquest.orchestration.evidence import Image, Item, ProbeSpec
 from inquest.orchestration.packet import Incident
@@ -62,6 +63,32 @@ async def test_a_check_is_taken_out_of_the_arguments(server, connect, window):
         ("p2", {}, None),
     ]
     assert server.requests[0].folded == (window == 8000)
+
+
+async def test_a_malformed_check_costs_only_its_own_call(server, connect):
+    server.script("investigator", [("search", {"check": CHECK | {"mechanism": "gremlins"}}), ("compare", {})])
+    claude, context = connect(), context_of()
+    assert [call.probe for call in (await advance(claude, context)).calls] == ["compare"]
+    await claude.step(context)
+    refused, answered = server.requests[1].body["messages"][-1]["content"]
+    assert (refused["is_error"], "a check needs" in refused["content"], answered["is_error"]) == (True, True, False)
+    assert (
+        "pool"
+        in server.requests[0].body["tools"][0]["input_schema"]["properties"]["check"]["properties"]["mechanism"]["enum"]
+    )
+
+
+async def test_a_role_is_told_what_is_left_of_its_allowance(server, connect):
+    context = context_of()
+    context.allowance, context.usage = Usage(probe_calls=30, seconds=120), Usage(probe_calls=8, seconds=20.2)
+    await connect().step(context)
+    assert "22 probe calls or 100 seconds" in server.requests[0].text
+
+
+def test_an_observation_that_its_first_line_repeats_is_shown_once():
+    text = PAGES[0].outcome(Outcome(call=Call(probe="search"), item=item(2, "Observation 2 (in detail)\nmore")))
+    assert text.count("Observation 2") == 1
+    assert "Observation 2" in PAGES[0].outcome(Outcome(call=Call(probe="search"), item=item(2)))
 
 
 async def test_a_probe_keeps_an_argument_of_its_own_that_is_called_check(server, connect):

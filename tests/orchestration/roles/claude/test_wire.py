@@ -186,9 +186,14 @@ async def test_i6_a_model_that_repeats_itself_is_stopped_and_a_report_follows(se
 
 
 async def test_i7_a_spent_budget_gives_a_partial_report_that_says_so(server, investigate):
-    state = await investigate(limits=Limits(tokens=5000))
-    assert "your last turn" in server.of("investigator")[-1].told[-1]
-    assert any("budget" in gap for gap in state.gaps)
+    def tireless(seen):
+        free = seen.probes and "your last turn" not in seen.told[-1]
+        return [("search", {"pattern": f"x{len(server.requests)}"})] if free else play(seen)
+
+    server.model = tireless
+    state = await investigate(limits=Limits(tokens=20_000))
+    assert any("your last turn" in seen.told[-1] for seen in server.of("investigator"))
+    assert any("token budget ran out" in gap for gap in state.gaps), state.gaps
 
 
 @pytest.mark.parametrize(
