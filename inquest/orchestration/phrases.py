@@ -41,7 +41,8 @@ YES = f"""
     get (it done|going|started|on it|to it|cracking); have at it
     (fork|paralleli[sz]e|fan out|split (it )?up|branch out|go parallel)( {IT}| away)?
     (run|go) (them |it )?in parallel
-    ({IT} |plan |all )?(looks?|sounds?|seems?) (good|great|fine|right|ok|okay|reasonable|sensible|solid|like a plan)
+    ({IT} |plan |all )?(looks?|sounds?|seems?) (good|great|fine|right|ok|okay|reasonable|sensible|solid|legit)
+    sounds like a plan
     (thats |that is |its )?(fine|ok|okay|good|cool) (by|with|for) (me|us); (thats|that is) fine; fine; that works
     (the|that|this) plan works; (that )?works for (me|us); (good|great|solid) plan; no objections?
     im (in|on board|for it|convinced); be my guest; (im |i am |were )?(good|fine|ok|okay|happy) with {IT}
@@ -55,13 +56,14 @@ SERIAL = rf"""
     (i |we )?({NOT}) {FORK}; (i |we )?(dont|do not) (need|want|bother)( to| with)? {FORK}; no need (to|for) {FORK}
     (i )?dont think we (should|need( to)?) {FORK}; (lets|better|(id )?rather) not {FORK}; no parallel\w*( \w+)?
     ({STAY}( to| with| in| on)? )?(serial(ly)?|sequential(ly)?|single threaded|linear)( mode| only)?
-    serial is (fine|enough|ok|better); one (thing )?at a time
+    serial is (fine|enough|ok|better); one (thing )?at a time; keep (it|this|things) simple
 """
 NO = f"""
     n; no+; nope; na+h+; nay; negative; nack; never; no way; no go; hard (no|pass); (ill )?pass; (thats|its) a no
     thumbs down; (i )?(reject(ed)?|den(y|ied)|declined?|disagree|veto(ed)?|disapprove|cancel|abort|stop)( {IT})?
     (skip|forget|scrap|drop|kill|leave) (it|that)
-    (dont|do not)( (do|run|launch|start|approve) {IT}| proceed| go( ahead)?| bother| approve)?; hold off; stand down
+    (i )?(dont|do not)( (do|run|launch|start|approve) {IT}| proceed| go( ahead)?| bother| approve)?
+    hold off; stand down
     not (now|yet|today|right now|this time|needed|necessary|approved|worth it); no need( for (that|it|this))?
     thanks but no; never ?mind; nvm; overkill
     (absolutely|definitely|certainly|hell|lets|better|(id |i would )?rather) not?; (id |i would )?prefer not( to)?
@@ -83,7 +85,8 @@ AT_MOST = """
 """
 # Begins something new.
 LEAD_IN = """
-    so; lets; let us; you (can|may|will); youll; (can|could|would) (you|we); i (want|say); feel free to; well?; oh
+    so; lets; let us; you (can|may|will); youll; (can|could|would) (you|we); id? (want|say); feel free to; well?; oh
+    right; i vote; i (think|reckon) (we|you) should
     (id|i would) (like|prefer|rather)( to)?; we( should| can| need| are| will)?; (were|youre)( going to)?; run(ning)?
     use; using; do; start; spawn; spin up; kick off; forking; try; keep; leave; take; investigate
 """
@@ -94,7 +97,8 @@ FILLER = """
     perfect; (all )?good; nice; awesome; excellent; why not; no (problem|worries|concerns); np; (that )?makes sense
     good (idea|call|luck); got it; understood; ack; roger( that)?; copy that; (its|it is) (fine|ok|okay|worth it)
     worth a (try|shot); as (proposed|planned|is|suggested|described|listed)
-    (with |i want )?(the|this|that|your) (fork|plan|proposal); with (it|that|this); in parallel; and (start|run|see)
+    (with |i want |thats )?(the|this|that|your) (fork|plan|proposal|(parallel )?investigations?); with (it|that|this)
+    in parallel; and (start|run|see)
     quick(ly)?; hurry( up)?; when(ever)? (youre )?ready; keep (me|us) (posted|updated)
     let (me|us) know( what you find| how it goes)?; report back; (lets )?see what (they|you) find
     we need (answers|an answer|this fixed|to move)( fast)?
