@@ -100,7 +100,7 @@ def _decide_fork(run: Run, situation: rubric.Situation) -> None:
         by = "the channel's standing approval"
         state.fork.replies.append(Reply(kind="approve", by=by, at=run.now()))
         run.audit("approval", by, "fork: approve")
-        prompts.fork(run, "approve", by)
+        prompts.fork(run, by)
     else:
         state.phase = "checkpoint"
         prompts.present(run, "fork")

@@ -47,12 +47,12 @@ def present(run: Run, kind: Literal["fork", "experiment"], text: str = "") -> No
     run.post("prompt", text=text, prompt=state.prompt)
 
 
-def fork(run: Run, kind: ReplyKind, by: str) -> None:
+def fork(run: Run, by: str) -> None:
     state = run.state
     assert state.fork
     leads = state.plan[: _approved_leads(run)]
     state.branches = [Branch(investigator=lead.domain, assignment=lead.statement) for lead in leads]
-    state.fork.decision, state.fork.reason, state.phase = "fork", f"approved ({kind})", "fork"
+    state.fork.decision, state.fork.reason, state.phase = "fork", f"approved by {by or 'a person'}", "fork"
     run.decide(f"Approved a fork into {', '.join(lead.domain for lead in leads)}.", by)
 
 
@@ -101,19 +101,19 @@ async def answer(run: Run, prompt: Prompt, event: Event) -> ReplyKind:
         present(run, prompt.kind, _reasons(run, prompt) if kind == "explain" else "")
     else:
         state.prompt, state.answers = None, []
-        _close(run, prompt, kind if action == "go" else None, DECLINED.get(kind, ""), event.by)
+        _close(run, prompt, action == "go", DECLINED.get(kind, ""), event.by)
     return kind
 
 
-def _close(run: Run, prompt: Prompt, approval: ReplyKind | None, why_not: str, by: str) -> None:
+def _close(run: Run, prompt: Prompt, approved: bool, why_not: str, by: str) -> None:
     state = run.state
-    if prompt.kind == "experiment" and approval:
+    if prompt.kind == "experiment" and approved:
         state.experiment = "approved"
         run.decide("Approved the experiment.", by)
     elif prompt.kind == "experiment":
         run.decide(f"The experiment {why_not}.", by)
-    elif approval:
-        fork(run, approval, by)
+    elif approved:
+        fork(run, by)
     elif state.fork:
         state.fork.reason, state.phase = f"the fork {why_not}", "serial"
         run.decide(f"Stayed serial: {state.fork.reason}.", by)

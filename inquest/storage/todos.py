@@ -35,7 +35,7 @@ class Todos:
         def close(db: sqlite3.Connection) -> Todo:
             # As text, since a person can type a number too large for SQLite.
             if not (row := db.execute(f"{OPEN_TODOS} AND todos.id = ?2", (channel, str(id))).fetchone()):
-                raise InquestError(f"There is no open TODO {id}. `todo` lists the numbers.")
+                raise InquestError(f"There is no open TODO {id}. List the TODOs to see their numbers.")
             db.execute("UPDATE todos SET closed_by = ? WHERE id = ?", (by, id))
             return Todo(**row)
 
