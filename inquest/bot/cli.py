@@ -1,27 +1,53 @@
 """The command line. Nothing else is imported until a command has been chosen, so that help comes at once."""
 
 import argparse
+import os
 import re
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+
+def whole_number(typed: str) -> int:
+    try:
+        return int(typed)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{typed!r} is not a whole number") from None
+
+
 ARGUMENTS: dict[str, dict[str, Any]] = {
-    "text": {"metavar": "TEXT", "help": "what is wrong, in your own words"},
+    "text": {"metavar": "TEXT", "help": "what is wrong, in your own words and in quotes"},
     "id": {"metavar": "ID", "help": "an investigation's id, from `inquest list`"},
     "id?": {"metavar": "ID", "nargs": "?", "help": "an investigation's id, from `inquest list`"},
     "folder": {"metavar": "FOLDER", "help": "holds the cases, each a case.json beside a folder named evidence"},
     "file": {"metavar": "FILE", "help": "a new file; the snapshots go to FILE.snapshots"},
-    "--evidence": {"metavar": "PATH", "action": "append", "default": [], "help": "a file or folder; repeat for more"},
-    "--since": {"metavar": "TIME", "help": "when it began, like 14:10 or '20 minutes ago'; earlier is the baseline"},
-    "--reply": {"metavar": "TEXT", "action": "append", "default": [], "help": "answers the next prompt; repeatable"},
-    "--rounds": {"metavar": "N", "type": int, "help": "the most rounds of critique, 1 to 10 (default 3)"},
-    "--no-model": {"action": "store_true", "help": "use the analyst, even when there is a key"},
+    "--evidence": {
+        "metavar": "PATH",
+        "action": "append",
+        "default": [],
+        "help": "logs, metrics or traces: a file, a folder or an archive; repeat for more",
+    },
+    "--since": {
+        "metavar": "TIME",
+        "help": "when it began, like 14:10 or '20 minutes ago'; what came before is the baseline",
+    },
+    "--reply": {
+        "metavar": "TEXT",
+        "action": "append",
+        "default": [],
+        "help": "answer the next question ahead of time, like yes or 'skip infra'; repeat for more",
+    },
+    "--rounds": {"metavar": "N", "type": whole_number, "help": "the most rounds of critique, 1 to 10 (default 3)"},
+    "--no-model": {"action": "store_true", "help": "use statistics and rules, and send nothing to Claude"},
     "--json": {"action": "store_true", "help": "print JSON"},
     "--html": {"action": "store_true", "help": "one self-contained HTML page, with the chart"},
-    "--workflow": {"choices": ["conductor", "str"], "default": "conductor", "help": "which to measure"},
-    "--close": {"metavar": "N", "type": int, "help": "close the TODO with this number"},
-    "--older-than": {"metavar": "DAYS", "type": int, "help": "all that have been idle for so many days"},
+    "--workflow": {
+        "choices": ["conductor", "str"],
+        "default": "conductor",
+        "help": "which to measure (default conductor)",
+    },
+    "--close": {"metavar": "N", "type": whole_number, "help": "close the TODO with this number"},
+    "--older-than": {"metavar": "DAYS", "type": whole_number, "help": "all that have been idle for so many days"},
 }
 
 # name: (function in bot/commands, arguments, help)
@@ -52,16 +78,18 @@ COMMANDS = {
     "purge": ("upkeep:purge", "id? --older-than", "delete investigations and their snapshots"),
 }
 
-HINTS = {
-    "unrecognized arguments: [^-]": "Put text in quotes, and repeat --evidence for each path. ",
-    "the following arguments are required: COMMAND": "Start with `inquest demo`. ",
+EXAMPLES = {
+    "investigate": 'inquest investigate "Checkout fails" --evidence logs --since 14:05',
+    "str": 'kubectl logs billing-0 | inquest str "Why the timeouts?" --evidence -',
+    "export": "inquest export ID --html > postmortem.html",
+    "classify-reply": 'echo "ok, skip infra" | inquest classify-reply',
 }
 
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        hint = next((hint for start, hint in HINTS.items() if re.match(start, message)), "")
-        self.exit(2, f"{self.prog}: {' '.join(message.split())}. {hint}See `{self.prog} --help`.\n")
+        problem = " ".join(message.split())
+        self.exit(2, f"{self.prog}: {problem}{'' if problem.endswith('?') else '.'} See `{self.prog} --help`.\n")
 
 
 class Version(argparse.Action):
@@ -84,17 +112,54 @@ def parser() -> Parser:
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, (function, arguments, purpose) in COMMANDS.items():
         command = commands.add_parser(
-            name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.", allow_abbrev=False
+            name,
+            help=purpose,
+            description=f"{purpose[0].upper()}{purpose[1:]}.",
+            epilog=f"example:\n  {EXAMPLES[name]}" if name in EXAMPLES else None,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
         )
-        command.set_defaults(function=function)
+        command.set_defaults(function=function, parser=command)
         for argument in arguments.split():
             command.add_argument(argument.rstrip("?"), **ARGUMENTS[argument])
     return top
 
 
+def parse(argv: Sequence[str]) -> dict[str, Any]:
+    """The command's `function`, and its arguments by name."""
+    top = parser()
+    match argv:
+        case []:
+            top.error("a command is missing. Start with `inquest demo`")
+        case ["help", *topic]:
+            return parse([*topic[:1], "--help"])
+        case [name, *_] if name not in COMMANDS and not name.startswith("-"):
+            top.error(f"there is no command {name!r}{_guess(name, list(COMMANDS))}")
+    known, rest = top.parse_known_args(argv)
+    arguments = vars(known)
+    command = arguments.pop("parser")
+    for word in rest:
+        if word.startswith("-"):
+            option = word.partition("=")[0]
+            command.error(
+                f"there is no option {option!r}{_guess(option, re.findall('--[a-z-]+', command.format_usage()))}"
+            )
+        if not (arguments.get("evidence") and os.path.exists(word)):  # noqa: PTH110 - never raises
+            quotes = ". Put the description in quotes, or check the path" if "text" in arguments else ""
+            command.error(f"did not expect {word!r}{quotes}")
+        arguments["evidence"].append(word)  # the shell has expanded `--evidence *.log`
+    return arguments
+
+
+def _guess(word: str, known: list[str]) -> str:
+    from difflib import get_close_matches
+
+    return "".join(f". Did you mean {near}?" for near in get_close_matches(word.lower(), known, n=1, cutoff=0.7))
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        arguments = vars(parser().parse_args(argv))
+        arguments = parse(sys.argv[1:] if argv is None else argv)
         from inquest.bot.process import run
 
         return run(f"inquest.bot.commands.{arguments.pop('function')}", arguments)

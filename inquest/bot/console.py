@@ -13,10 +13,11 @@ from rich.console import Console, Group, RenderableType
 from rich.segment import Segment, Segments
 from rich.text import Text
 
-from inquest.bot.report.to_terminal import text
+from inquest.bot.report.to_terminal import Columns, text
 
 STAND_INS = dict(zip("▁▂▃▄▅▆▇█│·…→×–—’‘“”µ", [*"_.-~=+*#|-", "...", "->", *"x--''\"\"u"], strict=True))
 NARROWEST = 20
+BULLET = "  - "
 
 
 class Screen(Console):
@@ -27,7 +28,10 @@ class Screen(Console):
 
     def tell(self, line: Text) -> None:
         """Wrapped for a person, and left whole for a log."""
-        self.print(line, soft_wrap=not self.is_terminal)
+        if self.is_terminal and line.plain.startswith(BULLET):
+            self.print(Columns([(Text(BULLET), line[len(BULLET) :])], gap=0))
+        else:
+            self.print(line, soft_wrap=not self.is_terminal)
 
     def on_broken_pipe(self) -> None:
         """The reader has what it wanted, and the work goes on."""

@@ -90,18 +90,20 @@ def _read(path: Path) -> dict[str, Any]:
     if len(raw) > MAX_FILE:
         raise InquestError(f"{path} is over 1 MiB, too large for settings. Check INQUEST_CONFIG.")
     try:
-        return tomllib.loads(_decode(raw))
+        return tomllib.loads(decode(raw))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         remedy = "Correct that line; text goes in quotes, and text with backslashes in 'single quotes'."
         raise InquestError(f"{path} is not valid TOML: {error}. {remedy}") from None
 
 
-def _decode(raw: bytes) -> str:
+def decode(raw: bytes) -> str:
     """As editors save it: UTF-8 with or without a mark, UTF-16, or Windows' own code page."""
     try:
         return raw.decode("utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
     except UnicodeDecodeError:
-        return raw.decode("cp1252", errors="replace")
+        mostly = raw.decode("utf-8-sig", errors="replace")
+        torn = any(character > "\x7f" for character in set(mostly) - {"\ufffd"})  # UTF-8 after all
+        return mostly if torn else raw.decode("cp1252", errors="replace")
 
 
 def _explain(problem: ErrorDetails, path: Path | None, variable: str | None) -> str:

@@ -13,10 +13,10 @@ from rich.panel import Panel
 from rich.spinner import Spinner
 from rich.text import Text
 
-from inquest.bot.console import Screen, username
+from inquest.bot.console import BULLET, Screen, username
 from inquest.bot.report.sections import describe_round
-from inquest.bot.report.text import cited, count, duration
-from inquest.bot.report.to_terminal import columns, text
+from inquest.bot.report.text import cited, count, duration, one_line
+from inquest.bot.report.to_terminal import Columns, text
 from inquest.bot.wiring import Parts
 from inquest.orchestration.errors import InquestError
 from inquest.orchestration.state import Event, Post, Prompt, State
@@ -43,7 +43,10 @@ class Terminal:
         self._state = state
 
     def failed(self, id: str, reason: str) -> None:
-        self._failure = f"{reason} `inquest resume {id}` goes on from the last step."
+        self._failure = reason if self._screen.quiet else f"{reason} `inquest resume {id}` goes on from the last step."
+
+    def tell(self, line: str) -> None:
+        self._screen.tell(text(line))
 
     async def follow(self, parts: Parts, id: str) -> State:
         """Until the investigation has reported, or is paused for evidence."""
@@ -125,11 +128,11 @@ class Terminal:
 def _progress(state: State) -> RenderableType:
     branches = [(text(branch.investigator), text(branch.status, "dim")) for branch in state.branches]
     now = text(state.activity) + Text(f" · {count(len(state.evidence), 'item')} of evidence", "dim")
-    return Group(now, columns([*branches])) if state.phase == "fork" else now
+    return Group(now, Columns(branches)) if state.phase == "fork" else now
 
 
 def _lines(state: State, post: Post) -> list[Text]:
-    claims = [Text("  - ") + text(cited(claim), most=300) for claim in post.claims[:3]]
+    claims = [_point(cited(claim, 300)) for claim in post.claims[:3]]
     match post.kind:
         case "started":
             return [Text(f"Investigation {state.id}", "dim")]
@@ -140,12 +143,16 @@ def _lines(state: State, post: Post) -> list[Text]:
             notes = [f"Changed: {'; '.join(round.changes)}"] * bool(round.changes)
             notes += [f"Challenged: {challenge.objection}" for challenge in round.challenges]
             title = Text(f"Round {post.round}: ", "bold") + text(describe_round(round))
-            return [title, *(Text("  - ") + text(note, most=300) for note in notes)]
+            return [title, *(_point(one_line(note, 300)) for note in notes)]
         case "report":
             return []
         case "prompt" if state.branches and post.text == state.branches[-1].assignment:  # the question shows it
             return []
     return [*map(text, post.text.splitlines()), *claims]
+
+
+def _point(words: str) -> Text:
+    return Text(BULLET) + text(words)
 
 
 def _question(state: State, prompt: Prompt) -> Panel:
@@ -160,8 +167,8 @@ def _question(state: State, prompt: Prompt) -> Panel:
         cost = f"At most {count(estimate.probe_calls, 'probe call')}{tokens} and {duration(estimate.seconds)}."
         parts = [
             text(f"Investigate these in parallel{most}?", "bold"),
-            columns([(text(lead.domain, "cyan"), text(lead.statement, most=300)) for lead in prompt.plan]),
+            Columns([(text(lead.domain, "cyan"), text(lead.statement, most=300)) for lead in prompt.plan]),
             text(f"Fork score {state.fork.score if state.fork else 0} of 10. {cost}", "dim"),
         ]
-    hint = text(HINTS[prompt.kind].format(left), "dim")
+    hint = text(HINTS[prompt.kind].format(left))
     return Panel(Group(*parts, hint), title="Checkpoint", title_align="left", border_style="yellow")

@@ -73,6 +73,12 @@ def write_incident(folder, culprit="payment"):
     return folder
 
 
+def write_case(folder, culprit, answer):
+    write_incident(folder / "evidence", culprit)
+    case = {"question": "The shop is slow", "since": SINCE[1], "answer": answer, "fault": "LABEL"}
+    (folder / "case.json").write_text(json.dumps(case), encoding="utf-8-sig")
+
+
 @pytest.fixture
 def evidence(tmp_path):
     return ("--evidence", write_incident(tmp_path / "evidence"), *SINCE)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from rich.text import Text
 
 from inquest.bot.console import display
-from inquest.bot.report.to_terminal import columns, text
+from inquest.bot.report.to_terminal import Columns, text
 from inquest.bot.settings import Settings, config_file
 from inquest.bot.slack.settings import Secrets
 from inquest.bot.wiring import connect_model
@@ -38,7 +38,7 @@ async def doctor(settings: Settings) -> int:
         )
         for it in checks
     ]
-    display(columns([*rows]))
+    display(Columns(rows))
     return 2 if any(check.result == "FAIL" for check in checks) else 0
 
 

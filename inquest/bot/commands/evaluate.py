@@ -1,5 +1,6 @@
 """`inquest eval`: a line for each case, then the scores."""
 
+import asyncio
 from collections import Counter
 from pathlib import Path
 
@@ -10,30 +11,40 @@ from rich.text import Text
 from inquest.bot.console import Screen, display, say
 from inquest.bot.evaluation import Scorecard, Trial, find_cases, run_case, score
 from inquest.bot.report.text import count, duration
-from inquest.bot.report.to_terminal import columns, text
+from inquest.bot.report.to_terminal import Columns, text
 from inquest.bot.settings import Settings
 from inquest.orchestration.packet import Workflow
 
 
 async def evaluate(settings: Settings, folder: str, workflow: Workflow, no_model: bool) -> None:
-    cases, screen, trials = find_cases(Path(folder)), Screen(stderr=True), []
+    cases, screen, trials = find_cases(Path(folder)), Screen(stderr=True), list[Trial]()
     bar = ("Cases", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
-    with Progress(*bar, console=screen, transient=True, disable=not screen.is_interactive) as progress:
-        for number, case in enumerate(progress.track(cases), 1):
-            trials.append(await run_case(case, settings, workflow, no_model))
-            if not screen.is_interactive:
-                say(f"{number}/{len(cases)} {case.folder}")
+    try:
+        with Progress(*bar, console=screen, transient=True, disable=not screen.is_interactive) as progress:
+            for number, case in enumerate(progress.track(cases), 1):
+                trials.append(await run_case(case, settings, workflow, no_model))
+                if not screen.is_interactive:
+                    say(f"{number}/{len(cases)} {case.folder}")
+    except asyncio.CancelledError:
+        say(f"Interrupted after {len(trials)} of {count(len(cases), 'case')}.")
+        raise
+    finally:
+        if trials:  # also those of a run that was cut short, which may have cost money
+            _show(trials, Path(folder), workflow)
+
+
+def _show(trials: list[Trial], folder: Path, workflow: Workflow) -> None:
     reasoners = Counter(trial.state.reasoner for trial in trials if trial.state)
     verdicts = ", ".join(f"{number} by {name}" for name, number in reasoners.items())
     display(
-        columns([(text(_name(trial, Path(folder))), _result(trial)) for trial in trials]),
+        Columns([(text(_name(trial, folder)), _result(trial)) for trial in trials]),
         Text(),
         _scores(score(trials), f"{workflow}; verdicts: {verdicts or 'none'}"),
     )
 
 
 def _name(trial: Trial, folder: Path) -> str:
-    return str(trial.case.folder.relative_to(folder))
+    return str(trial.case.folder.relative_to(folder.parent if trial.case.folder == folder else folder))
 
 
 def _result(trial: Trial) -> Text:
@@ -41,11 +52,11 @@ def _result(trial: Trial) -> Text:
         return text(f"no report: {trial.error}", "red")
     said = f"{trial.outcome}, {trial.state.suspects[0].name if trial.state.suspects else 'no suspect'}"
     if not trial.case.answer:
-        return text(f"healthy: {said}", "red" * (trial.outcome == "root_cause"))
+        return text(f"right: {said} (healthy)") if trial.right else text(f"wrong: {said} (healthy)", "red")
     if trial.rank == 1:
         return text(f"right: {said}")
     place = f"ranked {trial.rank}" if trial.rank else "not ranked"
-    return text(f"wrong: {said} ({', '.join(trial.case.answer)} {place})", "red")
+    return text(f"wrong: {said} (it was {', '.join(trial.case.answer)}, {place})", "red")
 
 
 def _scores(card: Scorecard, ran: str) -> RenderableType:
@@ -58,7 +69,7 @@ def _scores(card: Scorecard, ran: str) -> RenderableType:
         "Brier score (0 is best)": "none" if card.brier is None else f"{card.brier:.3f}",
         "Spent": f"{count(card.tokens, 'token')}, ${card.dollars:.2f}, {duration(card.seconds)}",
     }
-    return columns([(Text(label, "bold"), Text(value)) for label, value in rows.items()])
+    return Columns([(Text(label, "bold"), Text(value)) for label, value in rows.items()])
 
 
 def _share(part: int, whole: int) -> str:

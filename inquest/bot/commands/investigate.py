@@ -16,6 +16,7 @@ from inquest.bot.terminal import Terminal
 from inquest.bot.wiring import Parts, assemble
 from inquest.orchestration.errors import InquestError, LeaseError
 from inquest.orchestration.state import Origin, Request, State
+from inquest.storage.database import Database
 
 DEMO = "inquest demo"  # its fingerprint
 
@@ -58,8 +59,11 @@ async def demo(settings: Settings) -> None:
 
 
 async def resume(settings: Settings, id: str) -> None:
-    terminal = Terminal()
-    async with assemble(settings, terminal) as parts:
+    """What began without the model stays without it, and the demo stays away from live sources."""
+    async with Database.open(settings.database) as store:
+        state = await store.state(id)
+    terminal, no_model = Terminal(), "claude" not in (state.reasoner, *state.roles.values())
+    async with assemble(settings.offline() if state.origin.alert == DEMO else settings, terminal, no_model) as parts:
         await parts.engine.resume(id)
         state = await _follow(parts, terminal, id)
     if state.status == "paused":
@@ -98,5 +102,5 @@ async def _follow(parts: Parts, terminal: Terminal, id: str) -> State:
     try:
         return await terminal.follow(parts, id)
     except asyncio.CancelledError:
-        say(f"Interrupted. Go on with `inquest resume {id}`.")
+        terminal.tell(f"Interrupted. Go on with `inquest resume {id}`.")
         raise

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from inquest.bot import report
 from inquest.bot.console import Screen, display, emit, say, username
-from inquest.bot.report.to_terminal import columns, for_terminal, text
+from inquest.bot.report.to_terminal import Columns, for_terminal, text
 from inquest.bot.settings import Settings
 from inquest.orchestration.budget import STALE_DAYS
 from inquest.orchestration.state import State
@@ -49,9 +49,9 @@ async def listing(settings: Settings, json: bool) -> None:
     if json:
         emit(TypeAdapter(list[Entry]).dump_json(entries, indent=2, include={"__all__": LISTED}).decode())
     elif entries:
-        display(columns([(text(entry.id, "bold"), _describe(entry)) for entry in entries]))
+        display(Columns([(text(entry.id, "bold"), _describe(entry)) for entry in entries]))
     else:
-        say("No investigations yet. Try `inquest demo`.")
+        say(f"No investigations yet in {settings.database}. Try `inquest demo`.")
 
 
 def _describe(entry: Entry) -> Group:
@@ -67,7 +67,8 @@ async def todo(settings: Settings, close: int | None) -> None:
             display(text(f"Closed {closed.id}: {closed.text}"))
         elif todos := await store.todos.open():
             rows = [(Text(str(it.id), "bold"), text(it.text) + Text(f" ({it.investigation})", "dim")) for it in todos]
-            display(columns([*rows]))
+            display(Columns(rows))
+            say("Close one with `inquest todo --close N`.")
         else:
             say("No open TODOs.")
 

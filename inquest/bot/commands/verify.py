@@ -3,9 +3,10 @@
 from collections import Counter
 
 from rich.console import Group
+from rich.text import Text
 
 from inquest.bot.console import display
-from inquest.bot.report.to_terminal import columns, text
+from inquest.bot.report.to_terminal import Columns, text
 from inquest.bot.settings import Settings
 from inquest.bot.terminal import Terminal
 from inquest.bot.wiring import assemble
@@ -22,16 +23,17 @@ async def verify(settings: Settings, id: str) -> int:
     async with assemble(settings, Terminal(), no_model=True) as parts:
         items = (await parts.store.state(id)).evidence
         results = [await _rerun(item, parts.probes) for item in items]
+    width = max((len(item.id) for item in items), default=0)
     rows = [
         (
-            text(item.id, "bold") + " " + text(word, STYLES[word]),
+            Text.assemble((item.id.ljust(width), "bold"), " ", (word, STYLES[word])),
             Group(text(item.observation, most=300), *[text(note, "dim", 300)] * bool(note)),
         )
         for item, (word, note) in zip(items, results, strict=True)
     ]
     tally = Counter(word for word, _ in results)
     others = "".join(f", {tally[word]} {word}" for word in STYLES if word != "holds" and tally[word])
-    display(columns([*rows]), text(f"{tally['holds']} of {len(items)} still hold{others}.", "bold"))
+    display(Columns(rows), text(f"{tally['holds']} of {len(items)} still hold{others}.", "bold"))
     return int(bool(tally["changed"] or tally["failed"]))
 
 

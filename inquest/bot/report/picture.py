@@ -3,6 +3,7 @@
 import io
 import math
 import re
+import textwrap
 import threading
 import warnings
 from datetime import UTC, datetime
@@ -18,6 +19,8 @@ from inquest.orchestration.state import State
 BARS = "▁▂▃▄▅▆▇█"
 WIDTH = 48  # bars
 MARKED_CHANGES = 3
+LEGEND = 88  # characters in a line
+HOLE = 10  # usual steps between two points
 INK, GREY, RED, AMBER = "#1d4ed8", "#6b7280", "#b91c1c", "#b45309"
 
 _drawing = threading.Lock()  # matplotlib's font cache is shared between figures
@@ -95,20 +98,37 @@ def _draw(series: Chart, onset: datetime | None, changes: list[tuple[datetime, F
     def place(time: datetime) -> float:
         return float(dates.date2num(time))  # type: ignore[no-untyped-call]
 
-    figure = Figure(
-        figsize=(8, 3.4 + 0.2 * len(changes)), dpi=150, layout=ConstrainedLayoutEngine(w_pad=0.15, h_pad=0.1)
-    )
+    labels = [
+        textwrap.fill(f"{n}. {one_line(it.text, 2 * LEGEND - 20)}", LEGEND) for n, (_, it) in enumerate(changes, 1)
+    ]
+    height = 3.3 + 0.18 * sum(1 + label.count("\n") for label in labels)
+    figure = Figure(figsize=(7, height), dpi=170, layout=ConstrainedLayoutEngine(w_pad=0.15, h_pad=0.1))
     axes = figure.subplots()
     times, values = np.array([(place(time), value) for time, value in series.points]).T
-    axes.plot(times, values, color=INK, linewidth=1.6, marker="o" if len(values) < 40 else "", markersize=3)
+    holes = np.flatnonzero(np.diff(times) > HOLE * np.median(np.diff(times))) + 1  # no line where nothing is known
+    for xs, ys in zip(np.split(times, holes), np.split(values, holes), strict=True):
+        axes.plot(xs, ys, color=INK, linewidth=1.8, marker="o" if len(xs) < 40 else "", markersize=3, zorder=3)
     if series.baseline is not None:
         axes.axhline(
             series.baseline, color=GREY, linestyle="--", linewidth=1, label=f"baseline {_figure(series.baseline)}"
         )
     if onset:
-        axes.axvline(place(onset), color=RED, linewidth=1.2, label=f"onset {onset.astimezone(UTC):%H:%M:%S}")
-    for (at, finding), style in zip(changes, (":", "--", "-."), strict=False):
-        axes.axvline(place(at), color=AMBER, linestyle=style, linewidth=1.4, label=one_line(finding.text, 120))
+        since = f"since the onset, {onset.astimezone(UTC):%H:%M:%S}"
+        axes.axvspan(place(onset), max(place(onset), times[-1]), color=RED, alpha=0.1, label=since)
+    for number, ((at, _), label) in enumerate(zip(changes, labels, strict=True), 1):
+        axes.axvline(place(at), color=AMBER, linestyle=":", linewidth=1.5, label=label)
+        tag = {"boxstyle": "circle,pad=0.2", "facecolor": "white", "edgecolor": AMBER}
+        top = 0.8 - 0.13 * (number - 1)  # stepped, since two changes may be seconds apart
+        axes.text(
+            place(at),
+            top,
+            str(number),
+            transform=axes.get_xaxis_transform(),
+            ha="center",
+            va="center",
+            color=AMBER,
+            bbox=tag,
+        )
     if 0 < values.min() < values.max() / 2:  # a narrow range keeps its own scale, or 100% to 96% would look flat
         axes.set_ylim(bottom=0)
     locator = dates.AutoDateLocator(tz=UTC)  # type: ignore[no-untyped-call]
@@ -116,12 +136,12 @@ def _draw(series: Chart, onset: datetime | None, changes: list[tuple[datetime, F
     axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=UTC, show_offset=False))  # type: ignore[no-untyped-call]
     axes.set_xlabel(f"UTC, from {series.points[0][0]:%Y-%m-%d}", color=GREY)
     axes.yaxis.set_major_formatter(lambda value, _: f"{value:,.10g}")
-    axes.set_title(series.title, loc="left", fontsize=11, fontweight="bold", parse_math=False)
+    axes.set_title(textwrap.fill(series.title, 60), loc="left", fontsize=11, fontweight="bold", parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", alpha=0.25)
     if axes.get_legend_handles_labels()[0]:
         for label in figure.legend(
-            loc="outside lower left", ncols=1 if changes else 2, frameon=False, fontsize=8.5
+            loc="outside lower left", ncols=1 if changes else 2, frameon=False, fontsize=9
         ).get_texts():
             label.set_parse_math(False)
     png = io.BytesIO()

@@ -18,6 +18,8 @@ PREFACE = (
     "Findings cite evidence that code collected; whatever is marked as a proposal does not."
 )
 TIMELINE_FINDINGS = 15
+ASIDE = re.compile(r" \((?:[^()]|\([^()]*\))*\)\.?$")
+QUOTES, QUOTE = 2, 140  # in a row of the table, and the characters of each
 METHOD = 100  # characters in the table; the excerpts have it whole
 ONSET_FROM = {"given": "as given", "text": "read from the description", "detected": "detected in the evidence"}
 STANCES = {"supports": "", "contradicts": "Against: ", "answers": "Answered: "}
@@ -79,12 +81,24 @@ def describe_round(round: Round) -> str:
     return f"{round.verdict}{overruled}, {count(len(round.challenges), 'challenge')}"
 
 
+def observed(packet: Packet, item: Evidence) -> str:
+    """For a table. Whoever follows a citation must find what was cited, so a quote from the excerpt is added."""
+    ranked = causes(packet) or packet.hypotheses
+    claims = [*(claim for h in ranked for claim in h.claims), *filter(None, [packet.impact])]
+    claims += [claim for h in packet.hypotheses for claim in h.claims if claim.stance == "contradicts"]
+    observation = one_line(item.observation)
+    quotes = (ASIDE.sub("", one_line(c.quote)) for claim in claims for c in claim.citations if c.id == item.id)
+    beyond = [quote for quote in dict.fromkeys(quotes) if quote not in observation]
+    also = "; ".join(f"“{one_line(quote, QUOTE)}”" for quote in beyond[:QUOTES])
+    return f"{observation}\nAlso cited: {also}" if also else observation
+
+
 def brief_method(item: Evidence) -> str:
     """For a table. A probe's SQL opens with its call as a comment, which says more than the query's first words."""
     call, _, query = item.method.partition("\n")
     if item.kind == "measured" and call.startswith("-- ") and query:
         return f"{one_line(call.removeprefix('-- '), METHOD)}, in SQL"
-    return one_line(item.method, METHOD)
+    return one_line(re.sub(r", onset [\d :-]+ UTC(?=:)", "", item.method, count=1), METHOD)
 
 
 def _present(*sections: Section) -> list[Section]:
@@ -113,7 +127,7 @@ def _argument(hypothesis: Hypothesis) -> tuple[Line, Bullets]:
 
 
 def _evidence(packet: Packet) -> Section:
-    rows = [[f"[{e.id}]", e.observation, _source(e), brief_method(e)] for e in packet.evidence]
+    rows = [[f"[{e.id}]", observed(packet, e), _source(e), brief_method(e)] for e in packet.evidence]
     return section("Evidence", Table(["Item", "Observation", "Source", "Method"], rows))
 
 
@@ -140,12 +154,13 @@ def _status(hypothesis: Hypothesis) -> str:
 def _confidence(packet: Packet) -> Section:
     if not (leading := causes(packet)[:1]):
         return section("Confidence", Line("", "None, as no cause is named."))
+    seen = {item.id: f"{one_line(item.observation, 200).rstrip('.')} [{item.id}]" for item in packet.evidence}
     checks = [
-        f"{'Survived' if c.survived else 'Failed'} a check that could refute it [{c.evidence}]"
+        f"{'Survived' if c.survived else 'Failed'} a check that could refute it: {seen.get(c.evidence, c.evidence)}"
         for c in leading[0].checks
     ]
     rests = f"{leading[0].id} rests on {count(len(leading[0].supporting), 'item')} {cite(leading[0].supporting)}"
-    limit = [f"No higher, because: {leading[0].ceiling}"] * (leading[0].ceiling not in ("", "reproduced"))
+    limit = [f"Why it is no higher: {leading[0].ceiling}"] * (leading[0].ceiling not in ("", "reproduced"))
     level = f"{in_words(packet.confidence)} ({packet.confidence:.2f})"
     return section("Confidence", Line(level, rests), Bullets(checks + leading[0].flags + limit))
 
@@ -173,7 +188,8 @@ def _autopsy(packet: Packet) -> Section:
     return section(
         "Autopsy",
         Line("Keeps coming back", autopsy.recurring or ""),
-        *(Line(f"Why {step}", cited(claim)) for step, claim in enumerate(autopsy.why_chain, 1)),
+        Line("", "Why-chain, from the symptom to the cause:" if autopsy.why_chain else ""),
+        Bullets([cited(claim) for claim in autopsy.why_chain]),
         *(Line("Like an earlier incident", text) for text in autopsy.similar),
         Line("", "Dead ends:" if autopsy.dead_ends else ""),
         Bullets(autopsy.dead_ends),

@@ -1,7 +1,10 @@
 """The report for a terminal or a pipe. Text goes to rich as `Text`, so it is never read as markup."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 from rich import box
-from rich.console import Console, Group, RenderableType
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.padding import Padding
 from rich.panel import Panel
 from rich.table import Table as Grid
@@ -15,6 +18,7 @@ from inquest.orchestration.state import State
 
 COLOURS = {"cause": "red", "lead": "yellow", "unknown": "blue", "clear": "green"}
 MAIN, CELL = 600, 300  # characters; the export has every text whole
+SHORT_KEY, NARROW = 8, 40  # characters
 
 
 def for_terminal(state: State, console: Console) -> Group:
@@ -33,7 +37,7 @@ def first_screen(top: Headline) -> RenderableType:
     parts: list[RenderableType] = [text(top.title, "bold")]
     parts += [Text(top.qualifier, colour)] if top.qualifier else []
     rows = [(Text(it.label, "bold"), _bullets(it.points) if it.points[1:] else text(it.text)) for it in top.lines]
-    parts += [Text(), columns([*rows])] if rows else []
+    parts += [Text(), Columns(rows)] if rows else []
     return Panel(Group(*parts), box=box.ROUNDED, border_style=colour)
 
 
@@ -43,14 +47,25 @@ def text(plain: str, style: str = "", most: int | None = None) -> Text:
     return styled
 
 
-def columns(rows: list[tuple[Text, RenderableType]], gap: int = 2) -> Grid:
-    """Keys beside text that wraps."""
-    grid = Grid.grid(padding=(0, gap, 0, 0))
-    grid.add_column(max_width=28, min_width=min(28, max((len(key) for key, _ in rows), default=0)), overflow="fold")
-    grid.add_column(overflow="fold")
-    for row in rows:
-        grid.add_row(*row)
-    return grid
+@dataclass(frozen=True)
+class Columns:
+    """Keys beside text that wraps; or above it, where they would take much of the width."""
+
+    rows: Sequence[tuple[Text, RenderableType]]
+    gap: int = 2
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        widest = max((key.cell_len for key, _ in self.rows), default=0)
+        if widest > SHORT_KEY and options.max_width - widest < NARROW:
+            for key, value in self.rows:
+                yield from (key, Padding(value, (0, 0, 0, 2)))
+            return
+        grid = Grid.grid(padding=(0, self.gap, 0, 0))
+        grid.add_column(width=widest, overflow="fold")
+        grid.add_column(overflow="fold")
+        for row in self.rows:
+            grid.add_row(*row)
+        yield grid
 
 
 def _block(block: Block) -> RenderableType:
@@ -60,7 +75,7 @@ def _block(block: Block) -> RenderableType:
         case Bullets(items):
             return _bullets(items)
         case Table(header, rows):
-            return columns([(text(row[0], "bold"), _stacked(header, row)) for row in rows])
+            return Columns([(text(row[0], "bold"), _stacked(header, row)) for row in rows])
         case Plot(title, bars):
             drawn = Group(text(title), Text(bars, "cyan"), Text(block.legend, "dim"))
             return Padding(drawn, (1, 2, 0, 2), expand=False)
@@ -68,13 +83,13 @@ def _block(block: Block) -> RenderableType:
             return text(observation)
 
 
-def _bullets(items: list[str]) -> Grid:
-    return columns([(Text("-"), text(item, most=MAIN)) for item in items], gap=1)
+def _bullets(items: list[str]) -> Columns:
+    return Columns([(Text("-"), text(item, most=MAIN)) for item in items], gap=1)
 
 
 def _stacked(header: list[str], row: list[str]) -> Group:
     details = {name: f"{name}: {cell}" for name, cell in zip(header[2:], row[2:], strict=True) if cell}
     if "Method" not in details:
-        return Group(text(row[1], most=CELL), *[text(" · ".join(details.values()), "dim", MAIN)] * bool(details))
+        return Group(text(row[1], most=CELL), *[text(" · ".join(details.values()), most=MAIN)] * bool(details))
     glimpses = (Text(one_line(it, CELL), "dim", no_wrap=True, overflow="ellipsis") for it in details.values())
-    return Group(text(row[1], most=MAIN), *glimpses)
+    return Group(*(text(line, most=MAIN) for line in row[1].splitlines()), *glimpses)

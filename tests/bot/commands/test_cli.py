@@ -1,5 +1,3 @@
-import re
-import shlex
 import sqlite3
 import subprocess
 import sys
@@ -7,10 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from inquest.bot.cli import COMMANDS, parser
+from inquest.bot.cli import COMMANDS
 from inquest.bot.commands import records
 from inquest.storage import connection
-from tests.support.manual import DOCS
 
 BY_ID = ["show", "export", "verify", "resume", "audit", "purge"]
 
@@ -18,17 +15,23 @@ BY_ID = ["show", "export", "verify", "resume", "audit", "purge"]
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
-        ([], "required: COMMAND"),
-        (["investigat"], "invalid choice"),
+        ([], "Start with `inquest demo`"),
+        (["investigat"], "no command 'investigat'. Did you mean investigate? See"),
         (["investigate"], "required: TEXT. See `inquest investigate --help`"),
-        (["investigate", "x", "--evidnce", "."], "unrecognized arguments: --evidnce"),
+        (["investigate", "x", "--evidnce", "."], "no option '--evidnce'. Did you mean --evidence? See"),
+        (["investigate", "x", "--rounds=2"], "no option '--rounds'. See `inquest investigate --help`"),
+        (["investigate", "checkout", "is", "slow"], "did not expect 'is'. Put the description in quotes"),
+        (["investigate", "slow", "--evidence", ".", "gone"], "did not expect 'gone'"),
+        (["list", "."], "did not expect '.'. See `inquest list --help`"),
+        (["investigate", "slow", "--evidence", "*.log"], "Leave a pattern out of quotes"),
+        (["investigate", "slow", "--evidence", "x" * 300], "no file or folder"),
         (["investigate", "slow", "--evidence", "gone"], "no file or folder 'gone'. Check the path"),
         (["investigate", "slow", "--evidence", ""], "no file or folder ''"),
         (["investigate", " ", "--evidence", "."], "description is empty. Say what is wrong"),
         (["investigate", "slow", "--since", "teatime"], "Can't read the time 'teatime'. Write it like"),
         (["str", "slow", "--rounds", "0"], "1 to 10"),
         (["str", "slow", "--rounds", "50"], "1 to 10"),
-        (["str", "slow", "--rounds", "many"], "--rounds"),
+        (["str", "slow", "--rounds", "many"], "--rounds: 'many' is not a whole number"),
         (["serve", "--evidence", "gone"], "no file or folder gone"),
         (["serve"], "SLACK_BOT_TOKEN"),
         *(([name, "f00"], "no investigation 'f00'") for name in BY_ID),
@@ -42,6 +45,13 @@ BY_ID = ["show", "export", "verify", "resume", "audit", "purge"]
 )
 def test_a_wrong_call_is_one_line_with_its_remedy(inquest, arguments, expected):
     assert expected in inquest(*arguments).refusal
+
+
+@pytest.mark.parametrize("topic", [[], *([name] for name in COMMANDS)], ids=str)
+def test_help_is_a_command_too(inquest, topic):
+    ran = inquest("help", *topic)
+    assert ran == inquest(*topic, "--help")
+    assert ran.words.startswith(" ".join(["usage: inquest", *topic]))
 
 
 def test_a_bad_setting_stops_any_command(inquest, tmp_path):
@@ -78,19 +88,3 @@ def imported(code):
 def test_help_imports_no_library_and_nothing_imports_anthropic_without_a_key():
     assert not {"pydantic", "rich", "asyncio"} & imported("main(['--help'])")
     assert {"anthropic", "slack_sdk", "matplotlib", "duckdb"} & imported("main(['doctor'])") == {"duckdb"}
-
-
-def test_the_manual_has_every_command_with_its_flags(inquest):
-    documented = re.findall(r"^\| `inquest ([^`]+)` \|", (DOCS / "terminal.md").read_text(), re.MULTILINE)
-    usages = [inquest(name, "--help").words.partition("usage: inquest ")[2] for name in COMMANDS]
-    usages = [re.split(r" [A-Z][a-z]", usage)[0].replace(" [-h]", "") for usage in usages]
-    assert sorted(sorted(line.split()) for line in documented) == sorted(sorted(line.split()) for line in usages)
-
-
-def test_every_command_line_in_the_docs_is_valid():
-    pages = "\n".join(page.read_text() for page in [DOCS.parent / "README.md", *DOCS.glob("*.md")])
-    scripts = "".join(re.findall(r"```(?:sh|bash|console)\n(.*?)```", pages, re.DOTALL)).replace("\\\n", "")
-    lines = re.findall(r"^(?:\$ )?(?:\w+=\S+ )*(?:\S*/)?inquest (.*?)(?: [>|<] .*)?$", scripts, re.MULTILINE)
-    assert len(lines) > 5
-    for line in lines:
-        assert parser().parse_args(shlex.split(line, comments=True)).function

@@ -1,16 +1,8 @@
-import json
-
 import pytest
 
 from inquest.bot.evaluation import Case, Trial, score
-from tests.support.command_line import SINCE, write_incident
+from tests.support.command_line import write_case
 from tests.support.reports import finished, nothing_found
-
-
-def write_case(folder, culprit, answer):
-    write_incident(folder / "evidence", culprit)
-    case = {"question": "The shop is slow", "since": SINCE[1], "answer": answer, "fault": "LABEL"}
-    (folder / "case.json").write_text(json.dumps(case), encoding="utf-8-sig")
 
 
 def test_eval_scores_nested_cases_and_stores_nothing(inquest, tmp_path):
@@ -21,6 +13,7 @@ def test_eval_scores_nested_cases_and_stores_nothing(inquest, tmp_path):
     assert (ran.status, len(ran.err.splitlines())) == (0, 3)
     for fact in ["shop/a right", "shop/b wrong", "first 1 of 2 (50%)", "given a root cause 0 of 1", "3 by analyst"]:
         assert fact in ran.words
+    assert ran.words.startswith("c right: unresolved, no suspect (healthy)")
     assert not (tmp_path / "inquest.db").exists()
 
 

@@ -1,10 +1,11 @@
+import gzip
 import os
 import re
 from pathlib import Path
 
 import pytest
 
-from inquest.bot.arguments import attach
+from inquest.bot.arguments import MAX_PIPED, attach
 from inquest.orchestration.packet import Packet
 from tests.support.command_line import FORKS, SINCE, write_incident
 
@@ -104,6 +105,25 @@ def test_i16_evidence_may_come_through_a_pipe(inquest):
     (file,) = inquest("str", "What is wrong?", "--evidence", f"/dev/fd/{reader}", "--json").json["files"]
     os.close(reader)
     assert file["rows"] > 0
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_a_dash_reads_standard_input(inquest, tmp_path, encoding):
+    metrics = (write_incident(tmp_path / "a") / "metrics.csv").read_text().replace("payment", "café")
+    ran = inquest("str", "Slow", "--evidence", "-", *SINCE, "--json", stdin=metrics.encode(encoding))
+    assert ran.json["suspects"][0]["name"] == "café"
+
+
+def test_a_pipe_that_is_not_text_or_too_large_is_refused(inquest):
+    for piped in (gzip.compress(b"a line"), b"x" * (MAX_PIPED + 1)):
+        assert "Save it to a file" in inquest("str", "Slow", "--evidence", "-", stdin=piped).refusal
+
+
+def test_paths_that_the_shell_expanded_are_all_evidence(inquest, tmp_path):
+    for folder in "ab":
+        write_incident(tmp_path / folder)
+    files = inquest("str", "Slow", "--evidence", "a", "b", *SINCE, "--json").json["files"]
+    assert [file["source"] for file in files] == ["a/metrics.csv", "b/metrics.csv"]
 
 
 def test_arguments_that_are_not_utf8(inquest, evidence):

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.support.anthropic_server import AnthropicServer
-from tests.support.command_line import COMMAND, FORKS
+from tests.support.command_line import COMMAND, FORKS, write_case
 
 PIPES = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
@@ -67,6 +67,28 @@ def test_ctrl_c_at_the_checkpoint_says_how_to_resume(inquest, evidence):
     ran = inquest("resume", id)
     assert "Checkpoint" in ran.err
     assert re.match(r"\S+ (Root|Likely) cause: payment", ran.words)
+
+
+def test_what_began_without_the_model_resumes_without_it(inquest, evidence, model):
+    with at_the_checkpoint(*evidence, "--no-model") as (process, _, until):
+        process.send_signal(signal.SIGINT)
+        id = re.search(r"inquest resume (\w+)", until(b"`."))[1]
+        process.wait()
+    assert inquest("resume", id).status == 0
+    assert not model.requests
+
+
+def test_an_interrupted_eval_scores_the_cases_that_ended(tmp_path):
+    for number in range(20):
+        write_case(tmp_path / f"c{number:02}", "payment", ["payment"])
+    with subprocess.Popen([*COMMAND, "eval", tmp_path], text=True, **PIPES) as process:
+        assert process.stderr.readline().startswith("1/20")
+        process.send_signal(signal.SIGINT)
+        out, err = process.stdout.read(), process.stderr.read()
+    assert process.returncode == 130
+    done = re.search(r"Interrupted after (\d+) of 20 cases", err)[1]
+    assert re.search(rf"True component first +{done} of {done}", out)
+    assert "resume" not in err
 
 
 def test_sigterm_during_a_model_call_leaves_work_that_resumes(inquest, evidence):

@@ -90,6 +90,16 @@ def test_a_narrow_terminal_wraps_and_loses_nothing():
     shown = terminal(state, width=40)
     assert max(map(len, shown.splitlines())) <= 40
     assert name in "".join(shown.split())
+    assert re.search(r"Impact +│\n│   45% of checkouts fail", shown)
+    assert re.search(r"Impact +45% of checkouts fail", terminal(state, width=80))
+
+
+def test_the_evidence_table_holds_what_a_claim_quoted_from_the_excerpt():
+    state = finished(impact=None)
+    change, queue = (it.citations[0] for it in state.hypotheses[0].claims)
+    change.quote, queue.quote = "one change", "47 wait (db_pool(s), since 13:41)"
+    assert "| errors rose Also cited: “47 wait” |" in markdown(state)
+    assert "| one change is near the onset |" in markdown(state)
 
 
 def test_files_read_alike_share_a_row_unless_rows_were_skipped():
@@ -101,7 +111,7 @@ def test_files_read_alike_share_a_row_unless_rows_were_skipped():
 
 def test_the_first_screen_comes_again_only_where_it_has_scrolled_away():
     def times(**options):
-        return terminal(finished(), **options).count("high confidence")
+        return terminal(finished(), **options).count("high confidence, not reproduced")
 
     assert times(force_terminal=True, height=24, _environ={}) == 2
     assert times(force_terminal=True, height=500, _environ={}) == 1
