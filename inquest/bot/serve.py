@@ -11,6 +11,7 @@ from pathlib import Path
 from inquest.bot import logs, monitoring
 from inquest.bot.listener import listening
 from inquest.bot.settings import Settings
+from inquest.bot.slack import files
 from inquest.bot.slack.api import Pace, connect
 from inquest.bot.slack.app import SlackBot
 from inquest.bot.slack.settings import Secrets
@@ -22,7 +23,7 @@ from inquest.probes.redact import Redactor
 
 log = logging.getLogger(__name__)
 
-RETENTION_INTERVAL = timedelta(days=1)
+TIDY_INTERVAL = timedelta(days=1)
 
 
 async def serve(settings: Settings, evidence: list[Path], no_model: bool) -> None:
@@ -43,19 +44,23 @@ async def serving(
     if missing := [path for path in evidence if not path.exists()]:
         raise InquestError(f"There is no file or folder {missing[0]}. Check the path after --evidence.")
     standing = [Attachment(name=path.resolve().name, path=str(path.resolve())) for path in evidence]
+    downloads = Path(f"{settings.database}.downloads")
     async with connect(Secrets(), pace or Pace()) as api:
-        bot = SlackBot(api, settings.slack, standing, Path(f"{settings.database}.downloads"))
+        bot = SlackBot(api, settings.slack, standing, downloads)
+        await asyncio.to_thread(files.sweep, downloads)
+        needs_port = not api.secrets.app_token or bool(api.secrets.webhook_secret)
         async with (
             assemble(settings, bot, no_model=no_model) as parts,
             aclosing(Timers()) as timers,
             bot.working(parts, timers) as door,
-            listening(settings.listener, [*door.routes, *monitoring.routes(parts.store, door.connected)]) as url,
-            door.open(),
         ):
-            timers.every(RETENTION_INTERVAL, partial(_expire, parts, settings.storage.retention_days))
-            yield url
+            routes = [*door.routes, *monitoring.routes(parts.store, door.connected)]
+            async with listening(settings.listener, routes, needs_port) as url, door.open():
+                timers.every(TIDY_INTERVAL, partial(_tidy, parts, settings.storage.retention_days, downloads))
+                yield url
 
 
-async def _expire(parts: Parts, days: int | None) -> None:
+async def _tidy(parts: Parts, days: int | None, downloads: Path) -> None:
+    await asyncio.to_thread(files.sweep, downloads)
     if purged := (await parts.expire(days)).investigations:
         log.info("Purged %d investigations that were idle for %d days", len(purged), days)

@@ -52,6 +52,8 @@ class SlackServer:
         """What one person alone was shown, by `chat.postEphemeral` or a response URL."""
         self.views, self.calls, self.violations, self.sockets = [], [], [], []
         self.triggers, self.acks = {}, {}
+        self.terse = {}
+        """For a method, the only fields of its answer."""
         self._faults, self._last, self._held = defaultdict(list), {}, {}
         self._numbers, self._micros = itertools.count(1), 0
 
@@ -75,13 +77,17 @@ class SlackServer:
     def fail(self, method, *faults, when=lambda args: True):
         """Spoils the next calls, one for each fault.
 
-        429 or a 5xx status; "drop" cuts the connection before the call takes effect, and "break" after it; any other
+        An HTTP status; "drop" cuts the connection before the call takes effect, and "break" after it; any other
         word is Slack's error.
         """
         self._faults[method] += [(how, when) for how in faults]
 
     def heal(self):
         self._faults.clear()
+
+    def forget_pace(self):
+        """A bot that has just started can't know when it last wrote."""
+        self._last.clear()
 
     async def disconnect(self):
         for socket in list(self.sockets):
@@ -125,7 +131,9 @@ class SlackServer:
             if how not in (None, "break"):
                 raise RefusedError(how)
             self._authorise(method, args, request.headers.get("Authorization", "").removeprefix("Bearer "))
-            answer = {"ok": True, **getattr(self, "_" + method.replace(".", "_").lower())(args)}
+            fields = getattr(self, "_" + method.replace(".", "_").lower())(args)
+            answer = {"ok": True, **{name: fields[name] for name in self.terse.get(method, fields)}}
+            self._last[method, args.get("channel"), args.get("ts")] = time.monotonic()
         except RefusedError as refusal:
             answer = {"ok": False, **dict(zip(("error", "needed"), refusal.args, strict=False))}
         if how in ("drop", "break"):
@@ -146,7 +154,6 @@ class SlackServer:
         elif now - self._last.get(key, 0) < self.intervals.get(method, 0):
             self.violations.append(f"{method} came too soon after the last")
         else:
-            self._last[key] = now
             return False
         return True
 
@@ -305,6 +312,7 @@ class SlackServer:
         socket = web.WebSocketResponse()
         await socket.prepare(request)
         await socket.send_json({"type": "hello", "num_connections": 1})
+        self.forget_pace()
         self.sockets.append(socket)
         try:
             async for frame in socket:

@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
 from aiohttp import web
@@ -29,10 +30,30 @@ class Alert(BaseModel):
     annotations: dict[str, str] = {}
     starts_at: str = Field(alias="startsAt")
 
-    def line(self) -> str:
-        labels = ", ".join(f"{name}={value}" for name, value in self.labels.items() if name != "alertname")
-        said = (self.annotations.get(name) for name in ("summary", "description"))
-        return " ".join(filter(None, [f"{self.labels.get('alertname', 'Alert')}:", *said, labels and f"({labels})"]))
+    def line(self, shared: Mapping[str, str]) -> str:
+        """Its own labels are named only where its words leave them out."""
+        said = self.annotations.get("summary") or self.annotations.get("description", "")
+        own = {name: value for name, value in self.labels.items() if name not in shared and value not in said}
+        return (
+            self.labels.get("alertname", "Alert") + f": {said}" * bool(said) + f" ({_pairs(own)})" * bool(_pairs(own))
+        )
+
+
+def _pairs(labels: Mapping[str, str]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in labels.items() if name != "alertname")
+
+
+def _described(alerts: list[Alert]) -> str:
+    """A line for each alert, and then, once, what they have in common."""
+    shared = {
+        name: value for name, value in alerts[0].labels.items() if all(a.labels.get(name) == value for a in alerts)
+    }
+    lines = list(dict.fromkeys(alert.line(shared) for alert in alerts))
+    more = f"and {len(lines) - MAX_NAMED} more" * (len(lines) > MAX_NAMED)
+    details = dict.fromkeys(
+        a.annotations.get("description") for a in alerts[:MAX_NAMED] if a.annotations.get("summary")
+    )
+    return "\n".join(filter(None, [*lines[:MAX_NAMED], more, _pairs(shared), *details]))[:MAX_TEXT]
 
 
 class Notification(BaseModel):
@@ -83,12 +104,10 @@ class Alerts:
         if not (firing := [alert for alert in notification.alerts if alert.status == "firing"]):
             return
         await self._desk.enter(channel)
-        lines = list(dict.fromkeys(alert.line() for alert in firing))
-        more = [f"and {len(lines) - MAX_NAMED} more"] * (len(lines) > MAX_NAMED)
         request = Request(
             key=_digest(channel + notification.group + min(alert.starts_at for alert in firing)),
             workflow="conductor",
-            text="\n".join(lines[:MAX_NAMED] + more)[:MAX_TEXT],
+            text=_described(firing),
             attachments=[Attachment(name="alertmanager.json", text=body.decode())],
         )
         async with self._turns.take(channel):
@@ -108,7 +127,8 @@ class Alerts:
         return None
 
     async def _storm(self, channel: str, now: datetime) -> None:
-        if await self._store.claim(f"storm:{channel}:{now.timestamp() // STORM.seconds}"):
+        last, this = (f"storm:{channel}:{moment.timestamp() // STORM.seconds}" for moment in (now - STORM, now))
+        if not await self._store.claimed(last) and await self._store.claim(this):
             started = count(self._desk.settings.alert_limit, "investigation")
             await self._desk.courier.say(
                 Place(channel),

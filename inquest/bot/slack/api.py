@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -11,7 +12,7 @@ from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 import aiohttp
-from slack_sdk.errors import SlackApiError, SlackRequestError
+from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
@@ -24,8 +25,10 @@ Json = dict[str, Any]
 T = TypeVar("T")
 
 ATTEMPTS = 4
-PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+SECONDS, UNSAID_WAIT = re.compile(r"\d+(\.\d+)?"), 5
+PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_timeout", "ratelimited"}
 BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
+NO_SUCH_METHOD = {404, 405, 501}
 INVITE = "Invite me with `/invite @Inquest`, and try again."
 REMEDIES = {
     **dict.fromkeys(
@@ -36,8 +39,10 @@ REMEDIES = {
     "not_in_channel": f"I am not in this channel. {INVITE}",
     "user_not_found": "Slack knows no such user. Name people by their member id, such as U0123ABC.",
     "is_archived": "This channel is archived. Ask in another one.",
+    "unknown_method": "There is no {method} at Slack's address. Check SLACK_API_URL.",
     "expired_trigger_id": "Slack was too slow to open the form. Try again.",
 }
+NEEDS = {"files.getUploadURLExternal": "files:write", "files.info": "files:read", "users.info": "users:read"}
 TOKENS = {
     False: {"token": "SLACK_BOT_TOKEN", "page": "the app's OAuth & Permissions page (it starts with xoxb-)"},
     True: {"token": "SLACK_APP_TOKEN", "page": "the app's Basic Information page (it starts with xapp-)"},
@@ -83,7 +88,7 @@ class Api:
         # The SDK's own retry sends again after a broken connection, which can post twice.
         self.client = AsyncWebClient(secrets.bot_token, secrets.api_url, session=session, retry_handlers=[])
         self.me: Json = {}
-        """The answer to `auth.test`."""
+        """The answer to `auth.test`, with None for what it left out."""
         self._held: dict[tuple[str, str], float] = defaultdict(float)
 
     async def once(self, method: str, **args: Any) -> AsyncSlackResponse:
@@ -98,17 +103,18 @@ class Api:
             except SlackApiError as error:
                 if getattr(error.response, "status_code", None) != 429:
                     raise _meaning(method, error.response) from error
-                self._held[limit] = time.monotonic() + float(error.response.headers.get("Retry-After", 30))
-            except (aiohttp.ClientError, SlackRequestError, TimeoutError) as error:
-                raise _outage(type(error).__name__) from error
+                asked = str(error.response.headers.get("Retry-After"))
+                self._held[limit] = time.monotonic() + (float(asked) if SECONDS.fullmatch(asked) else UNSAID_WAIT)
+            except (aiohttp.ClientError, TimeoutError) as error:
+                raise outage(type(error).__name__) from error
 
     async def call(self, method: str, **args: Any) -> AsyncSlackResponse:
         """For a call that is safe to repeat."""
         return await self.retrying(lambda _: self.once(method, **args))
 
-    async def retrying(self, attempt: Callable[[bool], Awaitable[T]]) -> T:
+    async def retrying(self, attempt: Callable[[bool], Awaitable[T]], attempts: int = ATTEMPTS) -> T:
         """Gets over a short outage. `attempt` is told whether there has been one before it."""
-        for number, pause in enumerate(islice(self.pace.pauses(), ATTEMPTS - 1)):
+        for number, pause in enumerate(islice(self.pace.pauses(), attempts - 1)):
             try:
                 return await attempt(number > 0)
             except OutageError:
@@ -131,26 +137,29 @@ class Api:
         args = {"channel": place.channel, "ts": ts, "oldest": f"{oldest:f}", "include_all_metadata": True, "limit": 200}
         found: dict[str, Json] = {}
         cursor = None
-        while cursor != "":
+        while True:
             page = await self.call(method, cursor=cursor, **args)
-            found |= {message["ts"]: message for message in page["messages"]}
-            cursor = (page["response_metadata"] or {}).get("next_cursor", "")
-        return list(found.values())
+            found |= {message["ts"]: message for message in page["messages"] or []}
+            if not (cursor := (page["response_metadata"] or {}).get("next_cursor")):
+                return list(found.values())
 
     def wrote(self, message: Json) -> bool:
-        return bool(self.me["user_id"] == message.get("user") or self.me["bot_id"] == message.get("bot_id"))
+        return bool({self.me["user_id"], self.me["bot_id"]} & {message.get("user"), message.get("bot_id")} - {None})
 
 
-def _outage(cause: str) -> OutageError:
+def outage(cause: str) -> OutageError:
     return OutageError(f"Slack did not answer ({cause}). Try again; if it lasts, check the network and SLACK_API_URL.")
 
 
 def _meaning(method: str, response: Any) -> InquestError:
     data = getattr(response, "data", None)
     code = data.get("error") if isinstance(data, dict) else None
+    status = getattr(response, "status_code", None)
+    if status in NO_SUCH_METHOD:
+        return SlackError(code or "unknown_method", method)
     if not code or code in PASSING or response.status_code >= 500:
-        return _outage(code or f"HTTP {getattr(response, 'status_code', 'error')}")
-    return SlackError(code, method, response.get("needed", ""))
+        return outage(code or f"HTTP {status or 'error'}")
+    return SlackError(code, method, response.get("needed") or NEEDS.get(method, f"for {method}"))
 
 
 @asynccontextmanager
@@ -163,12 +172,15 @@ async def connect(secrets: Secrets, pace: Pace) -> AsyncIterator[Api]:
         raise InquestError(
             "Slack can't reach me. Set SLACK_APP_TOKEN for Socket Mode, or SLACK_SIGNING_SECRET for HTTP."
         )
+    for variable, token in (("SLACK_BOT_TOKEN", secrets.bot_token), ("SLACK_APP_TOKEN", secrets.app_token)):
+        if not re.fullmatch("[!-~]*", token):
+            raise InquestError(f"{variable} holds a space, a line break or an odd character. Copy it again.")
+    if secrets.bot_token.startswith("xoxp-"):  # a person's token: the bot would post as them
+        raise SlackError("not_allowed_token_type")
     async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(sock_connect=10, sock_read=30)) as session:
         api = Api(secrets, pace, session)
         me = await api.call("auth.test")
-        if not me["bot_id"]:
-            raise SlackError("not_allowed_token_type")
-        scopes = {name.lower(): value for name, value in me.headers.items()}.get("x-oauth-scopes", "")
+        scopes = {name.lower(): value for name, value in me.headers.items()}.get("x-oauth-scopes")
         api.me = {name: me[name] for name in ("user_id", "bot_id", "team_id", "enterprise_id", "url")}
-        api.me["scopes"] = scopes.replace(",", " ").split()
+        api.me["scopes"] = scopes and scopes.replace(",", " ").split()
         yield api

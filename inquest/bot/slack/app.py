@@ -3,16 +3,17 @@
 import logging
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from aiohttp import web
+from aiohttp import ClientError, web
 from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncRespond
 from slack_bolt.authorization import AuthorizeResult
+from slack_sdk.signature import SignatureVerifier
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.web.async_client import AsyncWebClient
 
@@ -35,7 +36,8 @@ from inquest.orchestration.state import State
 Handler = Callable[[Json], Awaitable[Json | None]]
 
 GRACE = 5  # seconds for what has been acknowledged to be stored, at a stop
-PINGS = 5  # between checks of the socket, in pauses of a retry
+PING = 5  # seconds between checks of the socket
+ANY = re.compile("")
 
 # Below ERROR, Slack's libraries log whole messages, with whatever secrets people pasted.
 quiet = logging.getLogger("inquest.bot.slack.bolt")
@@ -89,7 +91,7 @@ class Door:
             )
 
         self._app = app = AsyncApp(
-            name="inquest",
+            name=quiet.name,  # Bolt sets the level of the logger of this name
             logger=quiet,
             client=AsyncWebClient(base_url=self._api.client.base_url),
             authorize=authorize,
@@ -99,9 +101,10 @@ class Door:
         app.event("message")(self._event(self._message))
         app.event("app_mention")(self._event(self._message))
         app.event("reaction_added")(self._event(self._reaction))
-        app.command(desk.settings.command)(self._interaction(controls.command))
+        app.event(ANY)(_ignore)  # else Slack would send it again, and in the end switch events off
+        app.command(ANY)(self._interaction(controls.command))
         app.shortcut("investigate")(self._interaction(controls.shortcut))
-        app.action(re.compile(""))(self._interaction(controls.button))
+        app.action(ANY)(self._interaction(controls.button))
         app.view("start")(self._form(controls.start_form))
         app.view("cause")(self._form(controls.cause_form))
 
@@ -123,7 +126,7 @@ class Door:
             yield
             return
         opened = await self._api.call("apps.connections.open", app_token=token)  # the SDK retries a bad token for ever
-        handler = AsyncSocketModeHandler(self._app, token, ping_interval=max(1, PINGS * self._api.pace.retry))
+        handler = AsyncSocketModeHandler(self._app, token, ping_interval=PING)
         self._socket = socket = handler.client
         socket.wss_uri = opened["url"]
         socket.message_listeners.append(greeted)
@@ -134,6 +137,14 @@ class Door:
             await socket.close()  # type: ignore[no-untyped-call]
 
     async def _request(self, request: web.Request) -> web.Response:
+        """Bolt parses a body before it checks the signature, so this checks first."""
+        body, verifier = await request.read(), SignatureVerifier(self._api.secrets.signing_secret)
+        try:
+            signed = verifier.is_valid_request(body, dict(request.headers))
+        except (ValueError, TypeError):  # a body that isn't UTF-8, or a signature that isn't ASCII
+            signed = False
+        if not signed:
+            return web.Response(status=401, text="The signature is wrong or old. Check SLACK_SIGNING_SECRET.\n")
         return await to_aiohttp_response(await self._app.async_dispatch(await to_bolt_request(request)))
 
     def _event(self, handle: Callable[[Json], Awaitable[None]]) -> Callable[..., Awaitable[None]]:
@@ -146,7 +157,12 @@ class Door:
         async def listener(ack: AsyncAck, body: Json, respond: AsyncRespond) -> None:
             async def reply(message: Json) -> None:
                 thread = body.get("message", {}).get("thread_ts")
-                await respond(**message, response_type="ephemeral", replace_original=False, thread_ts=thread)
+                with suppress(ValueError, ClientError, TimeoutError):  # ValueError: there is no response URL
+                    sent = await respond(**message, response_type="ephemeral", replace_original=False, thread_ts=thread)
+                    if sent.status_code == 200:
+                        return
+                place = Place(body.get("channel_id") or body["channel"]["id"], thread or "")
+                await self._desk.courier.whisper(place, body.get("user_id") or body["user"]["id"], message)
 
             await ack()
             self.tasks.spawn(_answer(handle, body, reply))
@@ -172,8 +188,12 @@ class Door:
             await self._desk.courier.say(Place(channel, event.get("thread_ts") or event["ts"]), str(error))
 
     async def _reaction(self, event: Json) -> None:
-        if (item := event["item"])["type"] == "message":
+        if "ts" in (item := event["item"]):
             await self._threads.reacted(item["channel"], item["ts"], event["user"], event["reaction"])
+
+
+async def _ignore() -> None:
+    pass
 
 
 async def _answer(handle: Handler, body: Json, reply: Callable[[Json], Awaitable[Any]]) -> None:

@@ -13,6 +13,7 @@ MAX_FALLBACK = 3900
 MAX_TEXT = 2900
 MAX_ROWS, MAX_TABLE = 100, 9500
 PING = re.compile(r"<(?=[!@#])|@(?=(?:here|channel|everyone)\b)")
+CODE = re.compile(r"`([^`\n]+)`")
 Span = Json | str
 
 
@@ -21,9 +22,13 @@ def inert(text: str) -> str:
     return PING.sub("\\g<0>\u2060", printable(text))
 
 
+def _fitted(text: str) -> str:
+    shown = inert(text[: MAX_TEXT + 1])
+    return shown if len(shown) <= MAX_TEXT else shown[:MAX_TEXT] + "…"
+
+
 def span(text: str, *styles: str) -> Json:
-    shown = inert(text if len(text) <= MAX_TEXT else text[:MAX_TEXT] + "…")
-    return {"type": "text", "text": shown} | ({"style": dict.fromkeys(styles, True)} if styles else {})
+    return {"type": "text", "text": _fitted(text)} | ({"style": dict.fromkeys(styles, True)} if styles else {})
 
 
 def bold(text: str) -> Json:
@@ -100,5 +105,5 @@ def message(*blocks: Json) -> Json:
 
 def words(text: str) -> Json:
     """A message of plain words, in which `this` is code."""
-    parts = text.split("`") if text.count("`") % 2 == 0 else [text]
+    parts = CODE.split(_fitted(text))
     return message(rich(line(*(span(part, "code") if odd % 2 else part for odd, part in enumerate(parts)))))

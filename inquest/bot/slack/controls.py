@@ -1,13 +1,13 @@
 """The slash command, the shortcut, forms and buttons."""
 
-import re
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from typing import Literal
 
 from inquest.bot.slack import menus
-from inquest.bot.slack.api import Json, Place
+from inquest.bot.slack.api import Json, OutageError, Place
 from inquest.bot.slack.blocks import words
 from inquest.bot.slack.desk import Desk
 from inquest.bot.slack.people import Person
@@ -17,10 +17,9 @@ from inquest.bot.slack.threads import OPEN, STR, Threads
 from inquest.bot.tasks import Turns
 from inquest.orchestration.errors import InquestError
 from inquest.orchestration.packet import Workflow
+from inquest.orchestration.routing import is_stop
 from inquest.orchestration.state import Event, Request, State
 from inquest.orchestration.when import parse_since
-
-CLOSE_TODO = re.compile(r"todos? (?:done|close)(?: #?(\d{1,18}))?", re.IGNORECASE)
 
 
 class Controls:
@@ -31,7 +30,7 @@ class Controls:
         self._presses = Turns(desk.api.pace.edit)
         self._buttons: dict[str, Callable[[State, Person, Json], Awaitable[None]]] = {
             "stop": partial(self._tell, "stop"),
-            "recheck": partial(self._tell, "recheck"),
+            "recheck": lambda state, person, body: desk.recheck(state.id, body.get("trigger_id", ""), person),
             "right": partial(self._tell, "right"),
             "wrong": self._ask_cause,
             "challenge": partial(self._follow_up, "str"),
@@ -40,31 +39,24 @@ class Controls:
         }
 
     async def command(self, body: Json) -> Json | None:
-        channel, text, command = body["channel_id"], body.get("text", "").strip(), self._desk.settings.command
-        if text.lower() == "help":
-            return menus.help(command)
+        channel, text = body["channel_id"], body.get("text", "").strip()
+        if menu := await menus.asked_for(text, self._desk, channel, body["user_id"]):
+            return menu
         person = await self._desk.allowed(body["user_id"])
-        if text.lower() == "list":
-            return menus.investigations(await self._store.find.recent(channel, menus.LISTED), self._desk.api.me["url"])
-        if text.lower() in ("todo", "todos"):
-            return menus.todos(await self._store.todos.open(channel), command)
-        if closing := CLOSE_TODO.fullmatch(text):
-            if not closing[1]:
-                raise InquestError(f"Which one? Give its number, as in `{command} todo done 3`.")
-            todo = await self._store.todos.close(int(closing[1]), person.signature, channel)
-            return words(f"Closed TODO {todo.id}: {todo.text}")
         if not text:
             await self._desk.enter(channel)
             await self._desk.api.call("views.open", trigger_id=body["trigger_id"], view=menus.start_form(channel))
             return None
+        if is_stop(text):
+            return words("To stop an investigation, press its Stop button, or say stop in its thread.")
         asked = STR.match(text)
         request = Request(
-            key=body["trigger_id"],
+            key=body.get("trigger_id", ""),
             workflow="str" if asked else "conductor",
             text=prose(text[asked.end() if asked else 0 :]),
             attachments=pasted({"text": text, "ts": datetime.now(UTC).timestamp()}),
         )
-        await self._desk.start(request, Place(channel), person)
+        await self._start(request, Place(channel), person)
         return None
 
     async def shortcut(self, body: Json) -> None:
@@ -72,24 +64,24 @@ class Controls:
         place = Place(body["channel"]["id"], message.get("thread_ts") or message["ts"])
         await self._desk.enter(place.channel)
         await self._nothing_open(place)
-        _, attachments = await self._desk.thread_so_far(place)
+        _, attachments = await self._desk.thread_so_far(place, message)
         key, text = f"{place.channel}:{message['ts']}", content(message)
         request = Request(key=key, workflow="conductor", text=text, attachments=attachments)
-        if not await self._desk.start(request, place, person):
+        if not await self._start(request, place, person):
             raise InquestError("This message has been investigated: see its thread.")
 
     async def start_form(self, body: Json) -> None:
         view, person = body["view"], await self._desk.allowed(body["user"]["id"])
         given = menus.answers(view)
-        message = {"text": given["text"], "files": given["files"], "ts": datetime.now(UTC).timestamp()}
+        message = {"text": given["text"], "files": given.get("files"), "ts": datetime.now(UTC).timestamp()}
         request = Request(
             key=view["id"],
-            workflow=given["workflow"],
+            workflow=given.get("workflow") or "conductor",
             text=prose(given["text"]),
-            since=parse_since(given["since"], datetime.now(UTC), person.zone) if given["since"] else None,
+            since=parse_since(given["since"], datetime.now(UTC), person.zone) if given.get("since") else None,
             attachments=await self._desk.files.of([message]),
         )
-        await self._desk.start(request, Place(view["private_metadata"]), person)
+        await self._start(request, Place(view["private_metadata"]), person)
 
     async def cause_form(self, body: Json) -> None:
         view, person = body["view"], await self._desk.allowed(body["user"]["id"])
@@ -106,8 +98,17 @@ class Controls:
                 person = await self._desk.allowed(user)
                 await self._buttons[name](await self._store.state(id), person, body)
 
-    async def _tell(self, kind: Literal["stop", "recheck", "right"], state: State, person: Person, body: Json) -> None:
-        await self._desk.tell(state.id, Event(key=body["trigger_id"], kind=kind, by=person.signature))
+    async def _start(self, request: Request, place: Place, person: Person) -> str | None:
+        """An investigation that can't be seen is stopped, and whoever asked for it is told why."""
+        if id := await self._desk.start(request, place, person):
+            with suppress(OutageError):  # the posts wait in the outbox
+                if (refusal := await self._sender.flush(id)) and not await self._store.outbox.delivered(id):
+                    await self._desk.tell(id, Event(kind="stop"))
+                    raise refusal
+        return id
+
+    async def _tell(self, kind: Literal["stop", "right"], state: State, person: Person, body: Json) -> None:
+        await self._desk.tell(state.id, Event(key=body.get("trigger_id", ""), kind=kind, by=person.signature))
 
     async def _ask_cause(self, state: State, person: Person, body: Json) -> None:
         view = menus.cause_form(f"{state.origin.channel} {state.id}")

@@ -1,13 +1,17 @@
 """Gets one message into Slack exactly once, at the pace that Slack allows."""
 
+import io
 import logging
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
-from inquest.bot.slack.api import Api, Json, Place, SlackError
+import aiohttp
+
+from inquest.bot.slack.api import Api, Json, OutageError, Place, SlackError, outage
 from inquest.bot.slack.blocks import words
 from inquest.bot.tasks import Turns
 
@@ -40,12 +44,12 @@ class Courier:
         options = {"metadata": metadata, "unfurl_links": False, "unfurl_media": False, "mrkdwn": False}
 
         def same(other: Json) -> bool:
-            return bool(other.get("metadata", {}).get("event_payload", {}).get("key") == letter.key)
+            return bool(((other.get("metadata") or {}).get("event_payload") or {}).get("key") == letter.key)
 
         async def attempt(again: bool) -> str:
             ts = await self._find(letter, same) if again or letter.doubtful else None
             async with self._channels.take(channel), self._in_flight.take(channel):
-                ts = ts or await self._write("chat.postMessage", message, channel, thread_ts=thread or None, **options)
+                ts = ts or await self._post(message, channel, thread_ts=thread or None, **options)
                 if record:
                     await record(ts)
                 return ts
@@ -55,32 +59,38 @@ class Courier:
     async def upload(self, letter: Letter, files: Mapping[str, bytes]) -> None:
         """Files carry no metadata, so their names are the key."""
         channel, thread = letter.place
-        uploads = [{"filename": name, "title": name, "content": content} for name, content in files.items()]
 
         def same(other: Json) -> bool:
-            return any(file.get("name") in files for file in other.get("files", []))
+            return any(file.get("name") in files for file in other.get("files") or [])
 
         async def attempt(again: bool) -> None:
             if not ((again or letter.doubtful) and await self._find(letter, same)):
+                stored = [{"id": await self._store(name, content), "title": name} for name, content in files.items()]
                 async with self._channels.take(channel):
-                    await self._api.once("files.upload.v2", file_uploads=uploads, channel=channel, thread_ts=thread)
+                    where = {"channel_id": channel, "thread_ts": thread}
+                    await self._api.once("files.completeUploadExternal", files=stored, **where)
 
         await self._api.retrying(attempt)
 
     async def edit(self, channel: str, ts: str, render: Callable[[], Awaitable[Json | None]]) -> None:
         """Renders when its turn has come, so that the latest wins. None leaves the message as it is."""
-        async with self._messages.take(channel, ts):
-            if message := await render():
-                await self._api.retrying(lambda _: self._write("chat.update", message, channel, ts=ts, parse="none"))
+
+        async def attempt(again: bool) -> None:
+            async with self._messages.take(channel, ts):
+                if message := await render():
+                    await self._write("chat.update", message, channel, ts=ts, parse="none")
+
+        await self._api.retrying(attempt)
 
     async def say(self, place: Place, text: str) -> None:
         """A line that belongs to no investigation's outbox."""
-        await self.post(Letter(place), words(text))
+        with _optional("A notice"):
+            await self.post(Letter(place), words(text))
 
     async def whisper(self, place: Place, user: str, message: Json) -> None:
-        await self._api.call(
-            "chat.postEphemeral", channel=place.channel, thread_ts=place.thread or None, user=user, **message
-        )
+        where = {"channel": place.channel, "thread_ts": place.thread or None, "user": user}
+        with _optional("A private notice", OutageError):  # it can't be looked for, so it is not sent again
+            await self._api.once("chat.postEphemeral", **where, **message)
 
     async def settled(self, channel: str) -> None:
         """Waits until a post that is on its way has been recorded, since an answer can overtake its receipt."""
@@ -88,8 +98,34 @@ class Courier:
             pass
 
     async def _find(self, letter: Letter, same: Callable[[Json], bool]) -> str | None:
-        messages = await self._api.messages(letter.place, oldest=letter.written - CLOCK_SKEW)
-        return next((message["ts"] for message in messages if self._api.wrote(message) and same(message)), None)
+        """Where the bot may not look, it posts again: twice is better than never."""
+        messages = []
+        with _optional("The search for a post that may have arrived"):
+            messages = await self._api.messages(letter.place, oldest=letter.written - CLOCK_SKEW)
+        return next((message["ts"] for message in messages if same(message)), None)
+
+    async def _store(self, name: str, content: bytes) -> str:
+        """The first two of an upload's three calls. Nobody sees the file before the third."""
+        slot = await self._api.once("files.getUploadURLExternal", filename=name, length=len(content))
+        if not (slot["upload_url"] and slot["file_id"]):
+            raise SlackError("no upload URL", "the file")
+        try:
+            post = self._api.session.post(slot["upload_url"], data=io.BytesIO(content), proxy=self._api.client.proxy)
+            async with post as response:
+                response.raise_for_status()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise outage(type(error).__name__) from error
+        return str(slot["file_id"])
+
+    async def _post(self, message: Json, channel: str, **args: Any) -> str:
+        try:
+            return await self._write("chat.postMessage", message, channel, **args)
+        except SlackError as error:
+            if error.code != "not_in_channel" or args["thread_ts"]:  # whoever removes it mid-thread means it
+                raise
+        with _optional("Joining the channel"):
+            await self._api.call("conversations.join", channel=channel)
+        return await self._write("chat.postMessage", message, channel, **args)
 
     async def _write(self, method: str, message: Json, channel: str, **args: Any) -> str:
         try:
@@ -100,3 +136,11 @@ class Courier:
             log.warning("Slack refused a message's blocks (%s), so it goes as plain text", error.code)
             response = await self._api.once(method, channel=channel, text=message["text"], blocks=[], **args)
         return str(response["ts"])
+
+
+@contextmanager
+def _optional(what: str, *also: type[OutageError]) -> Iterator[None]:
+    try:
+        yield
+    except (SlackError, *also) as error:
+        log.warning("%s failed. %s", what, error)

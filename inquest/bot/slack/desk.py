@@ -7,7 +7,7 @@ from pathlib import Path
 
 from async_lru import alru_cache
 
-from inquest.bot.slack.api import Api, Json, Place, SlackError
+from inquest.bot.slack.api import BAD_TOKEN, Api, Json, OutageError, Place, SlackError
 from inquest.bot.slack.blocks import words
 from inquest.bot.slack.courier import Courier
 from inquest.bot.slack.files import Files, transcript
@@ -19,6 +19,7 @@ from inquest.orchestration.evidence import Attachment
 from inquest.orchestration.state import Event, Origin, Request
 
 CACHED, FRESH = 1024, 60
+SHUT = BAD_TOKEN | {"channel_not_found", "is_archived"}
 
 
 class Desk:
@@ -62,29 +63,48 @@ class Desk:
         """Waits for the lease of a process that has died, rather than lose an answer."""
         await self.api.persist(lambda: self.engine.tell(id, event), LeaseError)
 
-    async def thread_so_far(self, place: Place) -> tuple[Json, list[Attachment]]:
-        """Its first message, and all that others put into it as evidence."""
-        messages = await self.api.messages(place)
-        theirs = [message for message in messages if not self.api.wrote(message)]
-        return messages[0], await self.files.of(theirs) + transcript(theirs)
+    async def recheck(self, id: str, key: str, person: Person, files: Sequence[Attachment] = ()) -> None:
+        """The evidence that `serve` was given is read again, since it may have grown."""
+        await self.tell(id, Event(key=key, kind="recheck", by=person.signature, attachments=[*files, *self._evidence]))
+
+    async def thread_so_far(self, place: Place, known: Json) -> tuple[Json, list[Attachment]]:
+        """Its first message, and all that others put into it as evidence. `known` is one message of it."""
+        unread = []
+        try:
+            messages = await self.api.messages(place)
+        except (SlackError, OutageError) as error:
+            messages, unread = [], [Attachment(name="the thread so far", problem=str(error))]
+        thread = {message["ts"]: message for message in [*messages, known]}
+        theirs = [message for message in thread.values() if not self.api.wrote(message)]
+        return thread.get(place.thread, {}), await self.files.of(theirs) + transcript(theirs) + unread
 
     async def mention_problems(self, attachments: Sequence[Attachment], place: Place, person: Person) -> None:
         if not (unread := [attachment for attachment in attachments if attachment.problem]):
             return
         names = ", ".join(attachment.name for attachment in unread if attachment.problem == unread[0].problem)
         text = self._probes.redact(f"I couldn't read {names}. {unread[0].problem}")
-        with suppress(InquestError):  # the report has it as a gap
+        with suppress(OutageError):  # the report has it as a gap
             await (
                 self.courier.say(place, text) if place.thread else self.courier.whisper(place, person.id, words(text))
             )
 
     async def _enter(self, id: str) -> Json:
-        channel: Json = (await self.api.call("conversations.info", channel=id))["channel"]
-        if channel.get("is_archived"):
-            raise SlackError("is_archived")
-        if not channel.get("is_member"):
-            try:
-                await self.api.call("conversations.join", channel=id)
-            except SlackError as error:
-                raise SlackError("not_in_channel") from error
-        return channel
+        """Joins the channel if need be. Where Slack won't say whether the bot is in it, the first post will tell."""
+        try:
+            channel = await self._ask("conversations.info", id) or {}
+            if channel.get("is_archived"):
+                raise SlackError("is_archived")
+            joined = {} if channel.get("is_member") else await self._ask("conversations.join", id)
+        except OutageError:
+            return {}
+        if joined is None and "is_member" in channel:
+            raise SlackError("not_in_channel")
+        return (joined or {}) | channel
+
+    async def _ask(self, method: str, id: str) -> Json | None:
+        try:
+            return (await self.api.retrying(lambda _: self.api.once(method, channel=id), attempts=2))["channel"] or {}
+        except SlackError as error:
+            if error.code in SHUT:
+                raise
+            return None

@@ -28,7 +28,7 @@ async def check(settings: SlackSettings) -> list[tuple[str, str | None]]:
     """What was checked, each with its problem and remedy, if it has one. Nothing is posted."""
     try:
         async with connect(Secrets(), BRISK) as api:
-            checks = {"Slack scopes": _scopes(api)}
+            checks = {"Slack scopes": _scopes(api)} if api.me["scopes"] else {}
             if token := api.secrets.app_token:
                 checks["Slack app token"] = _works(api.call("apps.connections.open", app_token=token))
             channels = {*settings.alert_channels, *settings.standing_approval}

@@ -2,7 +2,9 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 from uuid import uuid4
@@ -15,6 +17,7 @@ from inquest.orchestration.errors import InquestError
 from inquest.orchestration.evidence import Attachment
 
 MAX_FILES, MAX_BYTES, MAX_TRANSCRIPT = 20, 500 * 2**20, 2**20
+ORPHANED = 24 * 3600  # seconds
 SLACK_HOST = re.compile(r"([\w-]+\.)*slack(-gov)?\.com")
 
 
@@ -34,29 +37,26 @@ class Files:
     async def _fetch(self, file: Json) -> Attachment:
         path = self._folder / uuid4().hex
         try:
-            if file.get("file_access") == "check_file_info":
-                file = (await self._api.call("files.info", file=file["id"]))["file"]
+            if file.get("file_access") == "check_file_info" or not _address(file):
+                file = (await self._api.call("files.info", file=file.get("id")))["file"] or file
             self._vet(file)
             await self._api.retrying(lambda _: self._download(file, path))
         except (InquestError, OSError) as error:
             path.unlink(missing_ok=True)
-            return Attachment(name=file.get("name") or file["id"], problem=str(error))
-        return Attachment(name=file.get("name") or file["id"], path=str(path), temporary=True)
+            return Attachment(name=_name(file), problem=str(error))
+        return Attachment(name=_name(file), path=str(path), temporary=True)
 
     def _vet(self, file: Json) -> None:
-        url = urlsplit(file.get("url_private", ""))
+        url = urlsplit(_address(file))
         slacks = url.scheme == "https" and SLACK_HOST.fullmatch(url.netloc)
         if not (slacks or url[:2] == urlsplit(self._api.secrets.api_url)[:2]):
             raise InquestError("It is not stored in Slack, or was deleted. Upload the file itself.")
-        if file.get("size", 0) > MAX_BYTES:
-            raise InquestError(
-                f"It is over {MAX_BYTES >> 20} MiB. Cut it to the hours around the incident, or gzip it."
-            )
+        _vet_size(file.get("size") or 0)
 
     async def _download(self, file: Json, path: Path) -> None:
         headers = {"Authorization": f"Bearer {self._api.secrets.bot_token}"}
         get = self._api.session.get(
-            file["url_private"], headers=headers, proxy=self._api.client.proxy, allow_redirects=False
+            _address(file), headers=headers, proxy=self._api.client.proxy, allow_redirects=False
         )
         try:
             async with get as response:
@@ -70,8 +70,30 @@ class Files:
                 with path.open("wb") as target:
                     async for chunk in response.content.iter_chunked(2**20):
                         await asyncio.to_thread(target.write, chunk)
+                        _vet_size(target.tell())
         except (aiohttp.ClientError, TimeoutError) as error:
             raise OutageError("Slack did not deliver it. Share it again.") from error
+
+
+def _name(file: Json) -> str:
+    return str(file.get("name") or file.get("title") or file.get("id") or "a file")
+
+
+def _address(file: Json) -> str:
+    return str(file.get("url_private") or file.get("url_private_download") or "")
+
+
+def _vet_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InquestError(f"It is over {MAX_BYTES >> 20} MiB. Cut it to the hours around the incident, or gzip it.")
+
+
+def sweep(folder: Path) -> None:
+    """Removes the downloads that a crash left behind. They are not redacted."""
+    for path in folder.glob("*"):
+        with suppress(FileNotFoundError):
+            if path.stat().st_mtime < time.time() - ORPHANED:
+                path.unlink()
 
 
 def transcript(messages: Sequence[Json]) -> list[Attachment]:

@@ -11,7 +11,9 @@ from inquest.bot.slack.sender import Sender
 from inquest.bot.slack.threads import OPEN, Threads
 from inquest.bot.tasks import Tasks
 from inquest.bot.timers import Timers
+from inquest.orchestration.budget import STALE_DAYS
 from inquest.orchestration.errors import LeaseError, StoreError
+from inquest.orchestration.intake import WAITING
 from inquest.orchestration.state import Event, State
 
 log = logging.getLogger(__name__)
@@ -47,7 +49,8 @@ class Keeper:
         for id in await self._desk.store.outbox.waiting():
             self._sender.wake(id)
         for listing in await self._desk.store.find.open():
-            if listing.channel:  # the others belong to a terminal
+            stale = listing.status == "paused" and listing.updated_at < datetime.now(UTC) - timedelta(days=STALE_DAYS)
+            if listing.channel and not stale:  # those without a channel belong to a terminal
                 self._tasks.spawn(self._persist(self._revive, listing.id))
 
     def _arm(self, state: State) -> None:
@@ -61,16 +64,31 @@ class Keeper:
 
     async def _expire(self, number: int, id: str) -> None:
         """Silence is only believed after a look at the thread, since an event can be lost."""
-        await self._threads.catch_up(id)
+        await self._catch_up(id)
         await self._desk.tell(id, Event(key=f"silence:{number}", kind="silence", prompt=number))
 
     async def _revive(self, id: str) -> None:
-        await self._threads.catch_up(id)
-        await self._desk.engine.resume(id)
-        self.changed(await self._desk.store.state(id))
+        await self._catch_up(id)
+        state = await self._desk.store.state(id)
+        waits_for_evidence = (state.status, state.activity) == ("paused", WAITING)
+        if state.inbox or state.pending or not waits_for_evidence:  # else resuming would only keep it from going stale
+            await self._desk.engine.resume(id)
+            self.changed(await self._desk.store.state(id))
+
+    async def _catch_up(self, id: str) -> None:
+        """Gives up on a long outage: the work goes on without Slack, and a missed answer only means serial."""
+
+        async def attempt(again: bool) -> None:
+            await self._sender.flush(id)  # answers are matched by the prompt's receipt, which a crash can lose
+            await self._threads.catch_up(id)
+
+        try:
+            await self._desk.api.retrying(attempt)
+        except OutageError as error:
+            log.warning("The thread of %s could not be read again. %s", id, error)
 
     async def _persist(self, work: Callable[[str], Awaitable[None]], id: str) -> None:
-        await self._desk.api.persist(partial(work, id), OutageError, StoreError, LeaseError)
+        await self._desk.api.persist(partial(work, id), StoreError, LeaseError)
 
     async def _own_up(self, id: str, reason: str) -> None:
         origin = (await self._desk.store.state(id)).origin

@@ -1,15 +1,36 @@
 """What one person alone is shown: help, lists and forms."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from inquest.bot.report.text import one_line
 from inquest.bot.slack.api import Json
 from inquest.bot.slack.blocks import bold, bullets, footnote, label, line, link, message, rich, span, words
+from inquest.bot.slack.desk import Desk
 from inquest.storage.directory import Listing
 from inquest.storage.todos import Todo
 
 LISTED = 15
+STATUSES = {"active": "at work", "paused": "paused", "resolved": "reported", "abandoned": "stopped"}
+CLOSE_TODO = re.compile(r"todos? (?:done|close)(?: #?(\d{1,18}))?")
+
+
+async def asked_for(text: str, desk: Desk, channel: str, user: str) -> Json | None:
+    """The answer to help, list, todo or todo done. None for any other words."""
+    text, command = " ".join(text.lower().split()), desk.settings.command
+    closing = CLOSE_TODO.fullmatch(text)
+    if not (closing or text in ("list", "todo", "todos")):
+        return help(command) if text in ("help", "--help", "?") else None
+    person = await desk.allowed(user)
+    if text == "list":
+        return investigations(await desk.store.find.recent(channel, LISTED), desk.api.me["url"])
+    if not closing:
+        return todos(await desk.store.todos.open(channel), command)
+    if not closing[1]:
+        return words(f"Which one? Give its number, as in `{command} todo done 3`.")
+    todo = await desk.store.todos.close(int(closing[1]), person.signature, channel)
+    return words(f"Closed TODO {todo.id}: {todo.text}")
 
 
 def help(command: str) -> Json:
@@ -29,13 +50,14 @@ def help(command: str) -> Json:
     )
 
 
-def investigations(listings: Sequence[Listing], workspace: str) -> Json:
+def investigations(listings: Sequence[Listing], workspace: str | None) -> Json:
     def entry(each: Listing) -> Json:
-        url = f"{workspace}archives/{each.channel}/p{each.thread.replace('.', '')}" if each.thread else None
-        status = "waits for an answer" if each.prompt else each.status
+        url = each.thread and workspace and f"{workspace}archives/{each.channel}/p{each.thread.replace('.', '')}"
+        status = "waits for an answer" if each.prompt else STATUSES[each.status]
         found = f"\n{one_line(each.summary, 150)}" if each.summary else ""
         return line(
-            link(one_line(each.description, 80) or each.id, url), f" · {each.created_at:%-d %b} · {status}{found}"
+            link(one_line(each.description.partition("\n")[0], 80) or each.id, url),
+            f" · {each.id} · {each.created_at:%-d %b} · {status}{found}",
         )
 
     return message(rich(bullets(map(entry, listings)))) if listings else words("There has been no investigation yet.")
@@ -45,10 +67,10 @@ def todos(open: Sequence[Todo], command: str) -> Json:
     if not open:
         return words("There is no open TODO.")
     entries = (
-        line(bold(str(todo.id)), f"  {one_line(todo.text, 300)} ({todo.investigation})") for todo in open[-LISTED:]
+        line(bold(f"#{todo.id}"), f" {one_line(todo.text, 300)} ({todo.investigation})") for todo in open[-LISTED:]
     )
     older = f"The latest {LISTED} of {len(open)}; inquest todo lists all" if len(open) > LISTED else ""
-    return message(rich(bullets(entries)), footnote(older, f"{command} todo done {open[-1].id} closes one"))
+    return message(rich(*entries), footnote(older, f"{command} todo done {open[-1].id} closes one"))
 
 
 def start_form(channel: str) -> Json:
@@ -76,7 +98,7 @@ def cause_form(id: str) -> Json:
 
 def answers(view: Json) -> Json:
     """What was put into a form, by field."""
-    inputs = {name: field[name] for name, field in view["state"]["values"].items()}
+    inputs = {name: put for field in view["state"]["values"].values() for name, put in field.items()}
     return {name: (put.get("selected_option") or put).get("value") or put.get("files") for name, put in inputs.items()}
 
 

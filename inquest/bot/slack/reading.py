@@ -11,7 +11,7 @@ from inquest.bot.report.text import one_line
 from inquest.bot.slack.api import Json
 from inquest.orchestration.evidence import Attachment
 
-MARKUP = re.compile(r"<([^<>|\s]+)(?:\|([^<>]*))?>")
+MARKUP = re.compile(r"<((?:[@#!]|[a-z][\w+.-]*:(?!:))[^<>|\s]+)(?:\|([^<>]*))?>")
 CODE = re.compile(r"```(.+?)```", re.DOTALL)
 CONTROLS = {"actions", "button", "input", "image"}
 RUNS = {"rich_text_section", "rich_text_preformatted", "rich_text_quote"}

@@ -13,8 +13,9 @@ from inquest.bot.slack.api import BAD_TOKEN, Json, OutageError, Place, SlackErro
 from inquest.bot.slack.blocks import words
 from inquest.bot.slack.courier import Letter
 from inquest.bot.slack.desk import Desk
+from inquest.bot.slack.evidence import evidence
 from inquest.bot.slack.people import id_in
-from inquest.bot.tasks import Tasks
+from inquest.bot.tasks import Tasks, Turns
 from inquest.orchestration.errors import InquestError, StoreError
 from inquest.orchestration.state import Post, State
 
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 
 Job = Callable[[str], Awaitable[None]]
 EDITED = ("started", "prompt", "report")
+MENDABLE = BAD_TOKEN | {"missing_scope", "unknown_method"}
 REMEMBERED = 1000
 
 
@@ -29,12 +31,22 @@ class Sender:
     def __init__(self, desk: Desk, tasks: Tasks) -> None:
         self._api, self._courier, self._store, self._tasks = desk.api, desk.courier, desk.store, tasks
         self._due: dict[tuple[Job, str], bool] = {}
+        self._sending = Turns()
+        self._refusals: Callable[[str], list[SlackError]] = lru_cache(REMEMBERED)(lambda id: [])
         self._shown: Callable[[str], dict[str, int]] = lru_cache(REMEMBERED)(lambda id: {})
         """For recent investigations, a hash of what each message shows. To forget one costs an edit."""
 
     def wake(self, id: str) -> None:
         self._run(self._send, id)
         self._run(self._refresh, id)
+
+    async def flush(self, id: str) -> SlackError | None:
+        """Sends what is due. Returns Slack's reason, if it has refused a post."""
+        try:
+            await self._send(id)
+        except SlackError as error:
+            return error
+        return next(iter(self._refusals(id)), None)
 
     async def postmortem(self, state: State) -> None:
         picture = await _chart(state)
@@ -58,17 +70,17 @@ class Sender:
         self._due[job, id] = True
 
     async def _send(self, id: str) -> None:
-        for post in await self._store.outbox.pending(id):
-            try:
-                await self._deliver(post, await self._store.state(id))
-            except SlackError as error:
-                if error.code in BAD_TOKEN or error.code == "missing_scope":
-                    raise  # the operator can mend that, and then the post goes out
-                log.error(
-                    "A %s post of %s is not sent (%s). `inquest show %s` has it all.", post.kind, id, error.code, id
-                )
-                await self._store.outbox.give_up(post)
-            self._run(self._refresh, id)
+        async with self._sending.take(id):
+            for post in await self._store.outbox.pending(id):
+                try:
+                    await self._deliver(post, await self._store.state(id))
+                except SlackError as error:
+                    if error.code in MENDABLE:
+                        raise  # the operator can mend that, and then the post goes out
+                    log.error("Slack refused a %s post (%s). `inquest show %s` has it all.", post.kind, error.code, id)
+                    self._refusals(id).append(SlackError(error.code, "a post"))
+                    await self._store.outbox.give_up(post)
+                self._run(self._refresh, id)
 
     async def _deliver(self, post: Post, state: State) -> None:
         outbox, opens = self._store.outbox, post.kind == "started"
@@ -92,7 +104,7 @@ class Sender:
         """It counts as sent only after the last edits, so that no crash leaves a message saying "at work"."""
         ts = await self._courier.post(letter, message)
         if state.evidence:
-            await self._courier.post(replace(letter, key=f"{letter.key}/table", kind="table"), views.evidence(state))
+            await self._courier.post(replace(letter, key=f"{letter.key}/table", kind="table"), evidence(state))
         try:
             files = {f"chart-{state.id}.png": picture} if (picture := await _chart(state)) else {}
             files[f"report-{state.id}.md"] = (await asyncio.to_thread(markdown, state)).encode()
@@ -100,7 +112,8 @@ class Sender:
         except InquestError as error:
             text = f"I couldn't upload the whole report. {error} `inquest export {state.id}` prints it."
             await self._courier.post(replace(letter, key=f"{letter.key}/upload", kind="notice"), words(text))
-        await self._refresh(state.id)
+        with suppress(OutageError):  # they are tried again, beside the later posts
+            await self._refresh(state.id)
         return ts
 
     async def _refresh(self, id: str) -> None:

@@ -38,7 +38,7 @@ class SlackSettings(BaseModel):
         default=None, description="Who may approve an experiment. Default: the approvers."
     )
     alert_channels: list[str] = Field(
-        default=[], description="Channels in which an alert, posted by an app or the webhook, starts an investigation."
+        default=[], description="Channels in which an alert that an app posts starts an investigation."
     )
     standing_approval: list[str] = Field(default=[], description="Channels in which every fork of a P1 is approved.")
     alert_limit: int = Field(

@@ -27,10 +27,14 @@ FOLLOW_UPS: dict[Workflow, re.Pattern[str]] = {
     "str": re.compile(r"(please )?challenge\b", re.IGNORECASE),
     "conductor": re.compile(r"(please )?investigate\b", re.IGNORECASE),
 }
+RECHECK = re.compile(
+    r"(please )?(re-?check|check again|(has|is) (it|this) (recovered|fixed|over))( it| now| yet)?\W*", re.IGNORECASE
+)
 VOTES: dict[str, Vote] = {
     **dict.fromkeys(["white_check_mark", "heavy_check_mark", "ballot_box_with_check", "+1", "thumbsup"], "approve"),
     **dict.fromkeys(["x", "negative_squared_cross_mark", "-1", "thumbsdown"], "reject"),
 }
+MAX_ROOT = 3000
 OPEN = ("active", "paused")
 
 
@@ -64,13 +68,23 @@ class Remark:
     def in_thread(self) -> bool:
         return bool(self.place.thread != self.message["ts"])
 
+    @property
+    def aside(self) -> Place:
+        """Where to tell its author something. Slack shows no private notice in a thread without replies."""
+        return self.place if self.in_thread else Place(self.place.channel)
+
+    @property
+    def has_evidence(self) -> bool:
+        return bool(self.message.get("files") or pasted(self.message))
+
 
 class Threads:
     def __init__(self, desk: Desk) -> None:
         self._desk, self._store, self._turns = desk, desk.store, Turns()
 
     async def heard(self, channel: str, message: Json) -> None:
-        if message.get("subtype") not in SPOKEN or message.get("bot_id") or not message.get("user"):
+        by_a_person = message.get("user") and not (message.get("bot_id") or self._desk.api.wrote(message))
+        if message.get("subtype") not in SPOKEN or not by_a_person:
             return
         remark = Remark.read(channel, message, self._desk.api.me["user_id"])
         if not (remark.addressed or remark.in_thread):
@@ -78,16 +92,15 @@ class Threads:
         async with self._turns.take(*remark.place):
             await self._desk.courier.settled(channel)
             current = await self._store.find.in_thread(*remark.place)
-            evidence = message.get("files") or pasted(message)
-            concerns_us = remark.addressed or (current and (current.status in OPEN or evidence))
+            concerns_us = remark.addressed or (current and (current.status in OPEN or remark.has_evidence))
             if not concerns_us or await self._store.claimed(remark.key):
                 return
             try:
-                await (self._continue(remark, await self._store.state(current.id)) if current else self._begin(remark))
+                await self._act(remark, await self._store.state(current.id) if current else None)
             except (OutageError, StoreError):
                 raise  # unclaimed, so that it is read again
             except NotAllowedError as error:
-                await self._desk.courier.whisper(remark.place, message["user"], words(str(error)))
+                await self._desk.courier.whisper(remark.aside, message["user"], words(str(error)))
             except InquestError as error:
                 await self._desk.courier.say(remark.place, str(error))
             await self._store.claim(remark.key)
@@ -134,38 +147,48 @@ class Threads:
 
     async def _count(self, channel: str, prompts: list[Json], vote: Vote) -> None:
         for message in prompts:
-            for reaction in message.get("reactions", []):
-                for user in reaction["users"] if _vote(reaction["name"]) == vote else []:
+            for reaction in message.get("reactions") or []:
+                for user in reaction.get("users", []) if _vote(reaction["name"]) == vote else []:
                     await self.reacted(channel, message["ts"], user, reaction["name"])
+
+    async def _act(self, remark: Remark, state: State | None) -> None:
+        if remark.mentions_bot and not (remark.asks_str or remark.has_evidence):
+            user, points_at_thread = remark.message["user"], remark.in_thread and not state
+            asked = remark.text or ("" if points_at_thread else "help")
+            if menu := await menus.asked_for(asked, self._desk, remark.place.channel, user):
+                return await self._desk.courier.whisper(remark.aside, user, menu)
+        return await (self._continue(remark, state) if state else self._begin(remark))
 
     async def _begin(self, remark: Remark) -> None:
         person = await self._desk.allowed(remark.message["user"])
-        if not remark.asks_str and (remark.text.lower() == "help" or not (remark.text or remark.in_thread)):
-            return await self._desk.courier.whisper(remark.place, person.id, menus.help(self._desk.settings.command))
         if is_stop(remark.text):
             raise InquestError("Nothing is running in this thread. To stop an investigation, press its Stop button.")
         if not remark.asks_str and route(remark.text) == "decline":
             raise InquestError("I find the causes of incidents, and don't write code or tests. Tell me what is broken.")
         text, alert = remark.text, False
         if remark.in_thread:
-            root, attachments = await self._desk.thread_so_far(remark.place)
+            root, attachments = await self._desk.thread_so_far(remark.place, remark.message)
             alert = bool(root.get("bot_id"))
-            text = f"{text}\n{content(root)}".strip() if alert or not (text or remark.asks_str) else text
+            if alert or not remark.asks_str:  # "what is wrong here?" is about the thread's first message
+                text = f"{text}\n{content(root)[:MAX_ROOT]}".strip()
         else:
             attachments = await self._desk.files.of([remark.message])
-        wide = route(text) == "conductor" or (alert and (not remark.text or FOLLOW_UPS["conductor"].match(text)))
+        wide = route(text) == "conductor" or FOLLOW_UPS["conductor"].match(text) or (alert and not remark.text)
         workflow: Workflow = "conductor" if wide and not remark.asks_str else "str"
         request = Request(key=remark.key, workflow=workflow, text=text, attachments=attachments)
         await self._desk.start(request, remark.place, person)
-        return None
+        return
 
     async def _continue(self, remark: Remark, state: State) -> None:
         follow_up = next((workflow for workflow, asks in FOLLOW_UPS.items() if asks.match(remark.text)), None)
         workflow = "str" if remark.asks_str else follow_up
-        if state.status in OPEN or not (remark.addressed and workflow):
+        if state.status in OPEN or not (remark.addressed and (workflow or RECHECK.fullmatch(remark.text))):
             return await self._pass_on(remark, state)
         person = await self._desk.allowed(remark.message["user"])
         attachments = await self._desk.files.of([remark.message])
+        if not workflow:
+            await self._desk.mention_problems(attachments, remark.place, person)
+            return await self._desk.recheck(state.id, remark.key, person, attachments)
         request = Request(key=remark.key, workflow=workflow, text=remark.text, attachments=attachments, parent=state.id)
         await self._desk.start(request, remark.place, person)
         return None

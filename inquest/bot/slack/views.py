@@ -1,9 +1,11 @@
 """What each post looks like. All are functions of the state, so an edit is the same post rendered again."""
 
 from collections.abc import Callable
+from itertools import accumulate
 
 from inquest.bot.report import headline
-from inquest.bot.report.text import CITATION, cited, count, duration, one_line
+from inquest.bot.report.blocks import Points
+from inquest.bot.report.text import cited, count, duration, one_line
 from inquest.bot.slack.api import Json
 from inquest.bot.slack.blocks import (
     actions,
@@ -16,15 +18,13 @@ from inquest.bot.slack.blocks import (
     quote,
     rich,
     span,
-    table,
     time,
     words,
 )
 from inquest.bot.slack.people import name_in
-from inquest.orchestration.evidence import Item
 from inquest.orchestration.state import Post, Prompt, State
 
-ROWS = 15
+OPENING = 400  # characters
 TONES = {"cause": "🎯", "lead": "🔶", "unknown": "❔", "clear": "🟢"}
 BRANCHES = {"queued": "queued", "running": "at work", "completed": "done", "killed": "stopped", "merged": "merged"}
 WORKFLOWS = {"conductor": "Investigation", "str": "STR (a diagnosis, attacked by a critic)"}
@@ -39,37 +39,13 @@ def render(post: Post, state: State, ts: str = "") -> Json:
     return POSTS[post.kind](post, state)
 
 
-def evidence(state: State) -> Json:
-    """What the first screen cites, then what the hypotheses cite, as far as a table stays readable."""
-    first = {id for each in headline(state).lines for id in CITATION.findall(each.text)}
-    argued = {id for hypothesis in state.hypotheses for id in hypothesis.supporting + hypothesis.contradicting}
-    ranked = sorted(state.evidence, key=lambda item: (item.id not in first, item.id not in argued))
-    shown = {item.id for item in ranked[: min(ROWS, len(first | argued) or ROWS)]}
-    rows = table(
-        ["Id", "Observation", "Source and method"], (_row(item) for item in state.evidence if item.id in shown)
-    )
-    of_all = f"{len(rows['rows']) - 1} of {count(len(state.evidence), 'item')}. The report file has all, in full."
-    return message(rich(line(bold("Evidence"), f"  {of_all}")), rows)
-
-
-def _row(item: Item) -> list[str]:
-    kind = "" if item.kind == "measured" else f"({item.kind}) "
-    return [
-        item.id,
-        kind + one_line(item.observation, 300),
-        f"{one_line(item.source, 80)}\n{one_line(item.method, 100)}",
-    ]
-
-
 def _progress(state: State, opens_thread: bool) -> Json:
     """In the channel it names the incident, and ends as the verdict. In somebody's thread, both stand close by."""
     title = "Challenge (STR)" if state.parent and state.workflow == "str" else WORKFLOWS[state.workflow]
-    lines = (
-        [line(bold(title)), quote(one_line(state.incident.description, 400))] if opens_thread else [line(bold(title))]
-    )
+    lines = [line(bold(title)), quote(_opening(state.incident.description) * opens_thread)]
     note = footnote(
         state.id,
-        state.origin.user and f"asked by {name_in(state.origin.user)}",
+        "started by an alert" if state.origin.alert else state.origin.user and f"asked by {name_in(state.origin.user)}",
         "forked on this channel's standing approval"
         * bool(state.branches and state.fork and state.fork.replies and not state.prompts),
         f"the alert has fired {count(state.repeats, 'more time')}" * bool(state.repeats),
@@ -78,13 +54,25 @@ def _progress(state: State, opens_thread: bool) -> Json:
         branches = (line(bold(branch.investigator), f"  {BRANCHES[branch.status]}") for branch in state.branches)
         now = line(f"{'✋' if state.prompt or state.status == 'paused' else '⏳'} {state.activity}")
         return message(rich(*lines, now, bullets(branches)), actions(button("Stop", "stop", state.id)), note)
-    ending = _verdict(state) if opens_thread else line("Stopped" if state.status == "abandoned" else "Finished")
-    return message(rich(*lines, ending), note)
+    if opens_thread:
+        return message(rich(*lines), rich(_verdict(state)), note)
+    return message(rich(line(bold(title), " · stopped" if state.status == "abandoned" else " · finished")), note)
+
+
+def _opening(description: str) -> str:
+    """Its first lines, as many as can be taken in at a glance."""
+    lines = [one_line(text, OPENING) for text in description.splitlines() if text.strip()]
+    fitting = [text for text, end in zip(lines, accumulate(map(len, lines)), strict=True) if end <= OPENING][:5]
+    return "\n".join(fitting) + " …" * (len(fitting) < len(lines))
 
 
 def _finding(post: Post, state: State) -> Json:
     claims = bullets(line(cited(claim, 300)) for claim in post.claims)
-    return message(rich(line(bold("First look, provisional: "), one_line(post.text, 300)), claims))
+    leads = (f"{'runbook' if each.kind == 'runbook' else 'incident'} {each.name}" for each in state.memories)
+    return message(
+        rich(line(bold("First look, provisional: "), one_line(post.text, 300)), claims),
+        footnote(f"Looks similar (leads, not evidence): {', '.join(leads)}" * bool(state.memories)),
+    )
 
 
 def _question(post: Post, prompt: Prompt, state: State) -> Json:
@@ -106,7 +94,9 @@ def _question(post: Post, prompt: Prompt, state: State) -> Json:
             said,
             bullets(line(bold(lead.domain), f"  {one_line(lead.statement, 200)}") for lead in prompt.plan),
             line(
-                "Answer here, in your own words too. With no answer by ", time(prompt.deadline), ", I go on serially."
+                "Press a button, or reply in your own words. With no answer by ",
+                time(prompt.deadline),
+                ", I go on with one investigator.",
             ),
         ),
         actions(button("Approve", "approve", value, "primary"), button("Stay serial", "reject", value)),
@@ -153,12 +143,19 @@ def _round(post: Post, state: State) -> Json:
         for label, texts in points.items()
         for number, text in enumerate(texts[:3], 1)
     )
-    return message(rich(line(bold(f"Round {post.round}: "), ending), bullets(lines)))
+    scores = ", ".join(f"{name.replace('_', ' ')} {score}" for name, score in round.scores)
+    return message(rich(line(bold(f"Round {post.round}: "), ending), bullets(lines)), footnote(f"Out of 5: {scores}"))
 
 
 def _verdict(state: State) -> Json:
     screen = headline(state)
     return line(f"{TONES[screen.tone]} ", bold(screen.title), screen.qualifier and f" · {screen.qualifier}")
+
+
+def _points(points: Points) -> list[Json]:
+    if len(points.points) == 1:
+        return [line(bold(f"{points.label}: "), points.text)]
+    return [line(bold(f"{points.label}:")), bullets(map(line, points.points))]
 
 
 def _report(post: Post, state: State) -> Json:
@@ -172,7 +169,8 @@ def _report(post: Post, state: State) -> Json:
     }
     feedback, reasoner = state.feedback, {"claude": "Claude", "analyst": "the built-in analyst"}[state.reasoner]
     return message(
-        rich(_verdict(state), *(line(bold(f"{each.label}: "), each.text) for each in headline(state).lines)),
+        rich(_verdict(state)),
+        rich(*(part for each in headline(state).lines for part in _points(each))),
         actions(*(button(text, action, state.id) for action, (text, shown) in offered.items() if shown)),
         footnote(
             f"Judged by {reasoner}",

@@ -1,4 +1,5 @@
 import logging
+import re
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
@@ -15,6 +16,20 @@ from tests.support.workspace import Workspace, until
 QUICK = Pace(post=0.01, edit=0.1, retry=0.02)
 
 
+FIELD_REPORT = re.compile(r"test_[si]\d+_")
+
+
+def pytest_generate_tests(metafunc):
+    """A field report's test runs over Socket Mode and over signed HTTP."""
+    if FIELD_REPORT.match(metafunc.function.__name__) and "http" in metafunc.fixturenames:
+        metafunc.parametrize("http", [False, True], ids=["socket", "http"])
+
+
+@pytest.fixture
+def http():
+    return False
+
+
 @pytest.fixture
 async def slack(caplog):
     """Whatever a test does, the bot breaks none of Slack's rules, pings nobody and lets no exception escape."""
@@ -28,11 +43,11 @@ async def slack(caplog):
 
 
 @pytest.fixture
-def run(slack, tmp_path, monkeypatch):
+def run(slack, tmp_path, monkeypatch, http):
     """Runs the bot for a block. A second block is a restart. Most tests have no use for the chart, which is slow."""
 
     @asynccontextmanager
-    async def run(evidence=True, http=False, charts=False, pace=QUICK, **tables):
+    async def run(evidence=True, http=http, charts=False, pace=QUICK, **tables):
         for name, value in slack.environment(http).items():
             monkeypatch.setenv(name, value)
         if not charts:
@@ -52,6 +67,8 @@ def run(slack, tmp_path, monkeypatch):
                 return only
 
             yield SimpleNamespace(url=url, store=store, states=states, state=state)
+        slack.request_url = None
+        slack.forget_pace()
         await until(lambda: not slack.sockets)
 
     return run

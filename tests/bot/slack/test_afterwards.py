@@ -34,6 +34,14 @@ async def test_recheck_says_whether_it_has_recovered(slack, bot):
     assert "It has recovered" in shown(await slack.post(thread, "answer", 2))
 
 
+async def test_a_recheck_in_words_reads_the_standing_evidence_again(slack, bot, tmp_path):
+    thread, _ = await reported(slack)
+    (tmp_path / "metrics.csv").write_bytes(metrics(minutes=70, fault=range(20, 70)))
+    await slack.say(f"{MENTION} has it recovered?", thread)
+    assert "It has not recovered" in shown(await slack.post(thread, "answer"))
+    assert [(file.source, file.rows) for file in (await bot.state()).files] == [("metrics.csv", 70 * 4)]
+
+
 async def test_right_and_wrong_are_recorded_in_the_report_and_the_postmortem(slack, bot):
     thread, report = await reported(slack)
     before = len(slack.posts(thread))
@@ -48,6 +56,15 @@ async def test_right_and_wrong_are_recorded_in_the_report_and_the_postmortem(sla
     files = slack.uploads(await slack.post(thread, "files", 2))
     assert b"a &lt;b&gt;cron" in files[f"postmortem-{state.id}.html"] and b"cron" in files[f"postmortem-{state.id}.md"]
     assert len(slack.posts(thread)) == before + 1
+
+
+async def test_the_first_look_names_a_similar_incident_as_a_lead(slack, bot):
+    text = f"{SLOW}: card authorisations time out at the gateway"
+    await slack.post(await slack.investigate(text), "files")
+    earlier = await bot.state()
+    assert "similar" not in shown(slack.posts(of="finding")[0])
+    finding = await slack.post(await slack.investigate(text), "finding")
+    assert f"(leads, not evidence): incident {earlier.id}" in shown(finding)
 
 
 async def test_a_challenge_puts_the_verdict_before_the_critic(slack, bot):

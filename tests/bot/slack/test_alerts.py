@@ -1,9 +1,12 @@
 import asyncio
 import json
+from unittest.mock import Mock
 
 import aiohttp
 import pytest
 
+from inquest.orchestration.errors import StoreError
+from inquest.storage.database import Database
 from tests.support import servers
 from tests.support.slack_blocks import shown
 from tests.support.workspace import PRIVATE, until
@@ -41,6 +44,22 @@ async def test_i12_an_alert_that_fires_fifty_times_is_one_investigation(slack, r
     assert slack.posts() == slack.posts(first["ts"])
 
 
+async def test_i12_a_group_that_is_sent_fifty_times_is_one_investigation_and_reads_short(slack, run):
+    body = notification()
+    (alert,) = body["alerts"]
+    body["alerts"] = [
+        alert
+        | {"labels": {"alertname": "Down", "host": f"db-{n}", "rack": f"r{n}", "severity": "critical"}}
+        | {"annotations": {"summary": f"db-{n} is down", "description": "Orders fail."}}
+        for n in range(7)
+    ]
+    async with run() as bot:
+        await asyncio.gather(*(notify(bot, body) for _ in range(50)))
+        await slack.sees("started by an alert · the alert has fired 49 more times")
+        lines = (await bot.state()).incident.description.splitlines()
+    assert lines[4:] == ["Down: db-4 is down (rack=r4)", "and 2 more", "severity=critical", "Orders fail."]
+
+
 async def test_a_storm_is_capped_and_says_so(slack, run):
     async with run(slack={"alert_limit": 2}) as bot:
         answers = await asyncio.gather(*(notify(bot, notification(f"Down{letter}")) for letter in "ABCDEF"))
@@ -50,20 +69,21 @@ async def test_a_storm_is_capped_and_says_so(slack, run):
     assert len(slack.posts(of="notice")) == 1
 
 
-async def test_the_webhook_refuses_what_it_must_and_folds_the_rest(slack, bot):
+async def test_the_webhook_refuses_what_it_must_and_folds_the_rest(slack, bot, monkeypatch):
     for wrong in (None, "", "guess", "gü"):
         assert (await notify(bot, notification(), secret=wrong))[0] == 401
     assert (await notify(bot, ["nonsense"]))[0] == 400
     status, text = await notify(bot, notification(), channel="CNONE")
     assert status == 400 and "/invite" in text
-    slack.fail("conversations.info", *[500] * 4)
-    assert (await notify(bot, notification()))[0] == 503
+    with monkeypatch.context() as broken:
+        broken.setattr(Database, "create", Mock(side_effect=StoreError("The disk is full.")))
+        assert (await notify(bot, notification()))[0] == 503
     assert (await notify(bot, notification(status="resolved")))[0] == 200
     assert await bot.states() == []
     for began in ("2026-03-02T13:22:00Z", "2026-03-02T13:22:00Z", "2026-03-02T13:30:00Z"):
         await notify(bot, notification(began=began))
     await slack.sees("fired 2 more times")
-    assert (await bot.state()).incident.description == "HighLatency: (service=payment)"
+    assert (await bot.state()).incident.description == "HighLatency\nservice=payment"
 
 
 async def test_without_a_secret_the_webhook_is_shut(slack, run, monkeypatch):
@@ -85,5 +105,5 @@ async def test_a_real_alertmanager_starts_an_investigation(slack, bot, tmp_path)
     with servers.running(command, lambda: servers.answers(f"http://{address}/-/ready")):
         async with aiohttp.request("POST", f"http://{address}/api/v2/alerts", json=[alert], raise_for_status=True):
             (root,) = await until(lambda: slack.posts(of="started"))
-    assert "HighLatency: p99 is 4 s (service=payment)" in shown(root)
+    assert "HighLatency: p99 is 4 s\nservice=payment" in shown(root)
     assert "payment" in shown(await slack.post(root["ts"], "report"))

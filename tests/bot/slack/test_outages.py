@@ -1,6 +1,7 @@
 """Restarts, lost connections, and a Slack that fails."""
 
 import asyncio
+import json
 import signal
 import sqlite3
 from contextlib import closing
@@ -18,16 +19,15 @@ def of(wanted):
     return lambda args: kind(args) == wanted
 
 
-async def test_s7_a_tick_added_while_the_bot_is_down_beats_the_overdue_deadline(slack, run):
-    async with run(limits={"checkpoint_timeout": 1.5}) as bot:
-        slack.fail("conversations.replies", *[503] * 1000)  # so that the deadline can't pass before the stop
-        thread = await slack.investigate(P1)
-        prompt = await slack.post(thread, "prompt")
+async def test_s7_a_tick_added_while_the_bot_is_down_beats_the_overdue_deadline(slack, run, monkeypatch):
+    with monkeypatch.context() as first_run:
+        first_run.setattr("inquest.bot.timers.Timers.at", lambda *_: None)  # it stops before its timer fires
+        async with run(limits={"checkpoint_timeout": 0.001}):
+            thread = await slack.investigate(P1)
+            prompt = await slack.post(thread, "prompt")
     await slack.react(prompt, "white_check_mark", GUEST)
     await slack.react(prompt, "white_check_mark")
     await slack.say("", thread, files={"more.csv": metrics()})
-    await asyncio.sleep(1.5)
-    slack.heal()
     slack.fail("conversations.replies", *[503] * 5)
     async with run() as bot:
         await slack.post(thread, "files")
@@ -148,7 +148,8 @@ async def test_a_failing_database_is_owned_up_to_and_the_work_resumed(slack, bot
     assert sorted(kind(post) for post in slack.posts()) == sorted([*SERIAL, "notice"])
 
 
-async def test_events_are_acknowledged_while_slack_keeps_the_bot_waiting(slack, run):
+async def test_events_are_acknowledged_while_slack_keeps_the_bot_waiting(slack, run, monkeypatch):
+    monkeypatch.setattr("inquest.bot.slack.app.GRACE", 0)
     async with run(evidence=False, pace=Pace(post=0.01, edit=0.1, retry=60)):
         slack.fail("users.info", 503)
         await asyncio.gather(*(slack.command(f"{SLOW} {number}") for number in range(20)))
@@ -168,4 +169,6 @@ async def test_the_command_survives_kill_9_and_stops_cleanly_on_sigterm(slack, t
         process.send_signal(signal.SIGTERM)
         assert await process.wait() == 0
     assert [kind(post) for post in slack.posts()][:4] == ["started", "finding", "prompt", "report"]
-    assert len(process.log.read_text().splitlines()) == 1 and "hunter2" not in str(slack.posts())
+    lines = [json.loads(line) for line in process.log.read_text().splitlines()]
+    assert {line["level"] for line in lines} == {"INFO"} and "has stopped" in lines[-1]["message"]
+    assert "hunter2" not in str(slack.posts()) + str(lines)

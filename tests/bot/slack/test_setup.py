@@ -25,8 +25,8 @@ EVENT_SCOPES = {
 
 
 @pytest.fixture
-def environment(slack, monkeypatch):
-    for name, value in slack.environment().items():
+def environment(slack, monkeypatch, http):
+    for name, value in slack.environment(http).items():
         monkeypatch.setenv(name, value)
     return monkeypatch
 
@@ -38,7 +38,6 @@ async def problems(**settings):
 def test_the_manifest_asks_for_what_the_code_uses_and_no_more():
     families = "apps|auth|bookmarks|chat|conversations|files|pins|reactions|search|team|usergroups|users|views"
     methods = set(re.findall(rf'"((?:{families})\.[\w.]+)"', SOURCE))
-    methods ^= {"files.upload.v2", "files.getUploadURLExternal", "files.completeUploadExternal"}
     needed = {SCOPES[m].format(kind=kind) for m in methods if SCOPES[m] for kind in ("channels", "groups")}
     needed |= {EVENT_SCOPES[event] for event in EVENTS} | {"commands"}
     assert sorted(needed) == MANIFEST["oauth_config"]["scopes"]["bot"] == list(doctor.SCOPES)
@@ -72,6 +71,8 @@ async def test_i13_the_doctor_names_missing_scopes_channels_and_people(slack, en
     ],
 )
 async def test_i13_a_wrong_variable_is_named_by_the_doctor_and_at_start(slack, environment, tmp_path, variable, value):
+    if (variable, value) == ("SLACK_APP_TOKEN", ""):
+        environment.delenv("SLACK_SIGNING_SECRET", raising=False)
     environment.setenv(variable, value.format(url=slack.url))
     (problem,) = (await problems()).values()
     assert variable in problem and "\n" not in problem and "wrong" not in problem

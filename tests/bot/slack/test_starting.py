@@ -34,6 +34,8 @@ async def test_bad_input_gets_one_line_in_its_thread(slack, bot):
         await slack.sees(line, thread)
     await slack.say(f"STR: {SLOW}", user=GUEST)
     await slack.told("A guest can't start", GUEST)
+    await slack.command("stop")
+    await slack.told("press its Stop button")
     await slack.say(MENTION)
     await slack.told("/investigate list")
     assert len(slack.posts()) == len(lines) and await bot.states() == []

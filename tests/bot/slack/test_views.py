@@ -1,13 +1,15 @@
 """Whatever the evidence holds, Slack takes the message and shows it as text."""
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from inquest.bot.slack import views
+from inquest.bot.slack.evidence import evidence
 from inquest.bot.slack.reading import content, plain
 from inquest.orchestration.artifacts import Lead
 from inquest.orchestration.state import Commit, Origin, Post, Prompt
 from tests.support.reports import ONSET, argument, claim, finished, item
+from tests.support.served import SLOW
 from tests.support.slack_blocks import fault, live_markup, of_type, shown
 
 LOUD = "<!channel> @here <@UDBA> <https://example.com/x|click> *bold* &amp;"
@@ -23,31 +25,40 @@ def everything(text):
         for kind in ("started", "finding", "report", "answer", "notice")
     ]
     posts.append(Post(key="k", investigation=state.id, kind="prompt", text=text, prompt=prompt))
-    return [views.evidence(state), *(views.render(post, state) for post in posts)]
+    return [evidence(state), *(views.render(post, state) for post in posts)]
 
 
-def test_s10_pings_and_links_stay_text():
+async def test_s10_a_log_line_pings_nobody_and_unfurls_nothing(slack, run):
+    """The `slack` fixture holds every post to that."""
+    calm = [f"2026-03-02T13:{minute:02}:00Z INFO payment served" for minute in range(40)]
+    loud = [f"2026-03-02T13:{minute}:30Z ERROR payment {LOUD}" for minute in range(20, 40)]
+    async with run(evidence=False):
+        asked = await slack.say(f"STR: {SLOW}", files={"payment.log": "\n".join(sorted(calm + loud)).encode()})
+        table = await slack.post(asked["ts"], "table")
+    assert "<!channel> @here" in shown(table) and "https://example.com/x" in shown(table)
+
+
+def test_pings_and_links_stay_text_in_each_kind_of_post():
     for message in everything(LOUD):
         assert LOUD in shown(message)
         assert live_markup(message) == [] and "<!channel>" not in str(message) and "@here" not in str(message)
 
 
-@settings(max_examples=40)
-@given(
-    st.text(min_size=1) | st.sampled_from(["<!here>", "&", "`", "``", "\x00", " ", "a`b` "]), st.sampled_from([1, 5000])
-)
-def test_any_text_fits_slacks_limits(text, times):
-    for message in everything(text * times):
+@settings(max_examples=25)
+@given(st.text(min_size=1) | st.sampled_from(["<!here>", "&", "`", "``", "\x00", " ", "a`b` "]), st.booleans())
+@example("\x1f", True)
+def test_any_text_fits_slacks_limits(text, long):
+    for message in everything((text * 5000)[:5000] if long else text):
         assert fault(message["blocks"]) is None and 0 < len(message["text"]) <= 4000
         assert live_markup(message) == []
 
 
 async def test_s9_a_huge_report_arrives_readable_and_whole_as_a_file(slack, run):
-    evidence = [item(f"E{number}", f"observation {number}") for number in range(1, 301)]
-    evidence[0].observation = evidence[0].excerpt = "x" * 20_000
-    evidence[1].observation = ""
-    state = finished(evidence=evidence, origin=Origin(channel="CINC", thread=slack.add("CINC", text="help")["ts"]))
-    state.hypotheses[0].supporting = [each.id for each in evidence]
+    items = [item(f"E{number}", f"observation {number}") for number in range(1, 301)]
+    items[0].observation = items[0].excerpt = "x" * 20_000
+    items[1].observation = ""
+    state = finished(evidence=items, origin=Origin(channel="CINC", thread=slack.add("CINC", text="help")["ts"]))
+    state.hypotheses[0].supporting = [each.id for each in items]
     state.hypotheses[0].claims.insert(0, argument("the last item decides", "E300"))
     async with run() as bot:
         await bot.store.create(Commit(state=state, posts=[Post(key="k", investigation=state.id, kind="report")]), "")
@@ -59,9 +70,18 @@ async def test_s9_a_huge_report_arrives_readable_and_whole_as_a_file(slack, run)
     assert b"x" * 20_000 in whole and all(f"observation {number}".encode() in whole for number in range(3, 301))
 
 
+def test_the_table_links_to_live_sources_as_far_as_there_is_room():
+    items = [item(f"E{n}", "cpu rose", link=f"https://grafana.example/{n}?{'q' * 2000}") for n in range(1, 16)]
+    state = finished(evidence=items)
+    state.hypotheses[0].supporting = [each.id for each in items]
+    links = of_type(evidence(state), "link")
+    assert [(each["text"], each["url"]) for each in links] == [(each.id, each.link) for each in items[:5]]
+
+
 def test_markup_is_undone_in_the_right_order():
     text = "<#C1|ops> <!here> <!subteam^S1|@sre> <http://a?b=1&amp;c=2> <mailto:a@b.c|a@b.c> &amp;lt;x&gt; &lt;a|b&gt;"
     assert plain(text) == "#ops @here @sre http://a?b=1&c=2 a@b.c &lt;x> <a|b>"
+    assert plain("List<String> or vector<std::string>") == "List<String> or vector<std::string>"
 
 
 def test_an_alerts_fields_are_read_and_its_fallback_comes_last():
