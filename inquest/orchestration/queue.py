@@ -5,15 +5,16 @@ from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
+RECOUNT = 30.0  # seconds between looks at one's place
+
 
 class FairQueue:
     def __init__(self, slots: int) -> None:
         self._free = slots
         self._lines: dict[str, deque[asyncio.Future[None]]] = {}
 
-    def _place(self, owner: str) -> int:
-        """Of the last in this owner's line."""
-        depth, owners = len(self._lines[owner]), list(self._lines)
+    def _place(self, owner: str, waiter: asyncio.Future[None]) -> int:
+        depth, owners = self._lines[owner].index(waiter) + 1, list(self._lines)
         turn = owners.index(owner)
         return sum(min(len(self._lines[o]), depth - (n > turn)) for n, o in enumerate(owners))
 
@@ -38,9 +39,12 @@ class FairQueue:
         else:
             self._lines.setdefault(owner, deque()).append(turn)
         try:
-            if not turn.done():
-                await on_wait(self._place(owner))
-            await turn
+            told = None
+            while not turn.done():
+                if (place := self._place(owner, turn)) != told:
+                    await on_wait(place)
+                told = place
+                await asyncio.wait([turn], timeout=RECOUNT)
             yield
         finally:
             if not turn.cancel() and not turn.cancelled():

@@ -172,3 +172,21 @@ async def test_channels_take_turns_and_a_waiter_that_leaves_loses_no_slot():
     await asyncio.gather(*tasks, return_exceptions=True)
     await asyncio.wait_for(join("d"), 5)
     assert "".join(served) == "aababad"
+
+
+async def test_a_waiter_hears_when_the_line_moves(monkeypatch):
+    monkeypatch.setattr("inquest.orchestration.queue.RECOUNT", 0.001)
+    queue, places, leave = FairQueue(1), {owner: asyncio.Queue() for owner in "abc"}, asyncio.Queue()
+
+    async def join(owner):
+        async with queue.slot(owner, places[owner].put):
+            await leave.get()
+
+    async with asyncio.timeout(30), asyncio.TaskGroup() as group:
+        for owner in "abc":
+            group.create_task(join(owner))
+        for place in (2, 1):
+            assert await places["c"].get() == place
+            leave.put_nowait(None)
+        leave.put_nowait(None)
+    assert places["c"].empty()
