@@ -1,5 +1,7 @@
 """Every probe, and which of them have something to read in a snapshot."""
 
+from dataclasses import replace
+from datetime import datetime
 from functools import cache
 from typing import Any
 
@@ -8,7 +10,8 @@ from inquest.probes import statistical
 from inquest.probes.common import alerts, changes, inventory, search, sql, stacks
 from inquest.probes.infra import endpoints, kubernetes, peers, quotas, restarts
 from inquest.probes.llm import behaviour, prompts
-from inquest.probes.probe import Probe, View
+from inquest.probes.probe import Probe, View, naive
+from inquest.probes.scan import NOTABLE, About
 from inquest.probes.state import conflicts, events, locks, replicas
 from inquest.probes.telephony import media, signalling
 from inquest.probes.timeline import gaps, merged, retries, skew
@@ -27,6 +30,21 @@ PROBES: dict[str, Probe[Any]] = {probe.name: probe for part in PARTS for probe i
 def on_offer(view: View) -> list[ProbeSpec]:
     met = cache(view.has)
     return [spec(probe) for probe in PROBES.values() if met(probe.needs)]
+
+
+def first_fault(view: View) -> datetime | None:
+    """An onset for phone calls and model calls, which have no series: the first fault that holds up against the calls
+    before it."""
+    for probe in PROBES.values():
+        if probe.domain in ("telephony", "llm") and view.has(probe.needs):
+            result = probe.run(view, About())
+            starts = [naive(it.at) for it in result.findings if it.strength >= NOTABLE and it.mechanism != "change"]
+            start, first, last = next(filter(None, starts), None), naive(result.start), naive(result.end)
+            if not (start and first and last) or start - first <= (last - first) / 5:
+                continue
+            if probe.run(replace(view, onset=start), About()).found:
+                return start
+    return None
 
 
 def spec(probe: Probe[Any]) -> ProbeSpec:

@@ -24,13 +24,18 @@ class View:
     cursor: duckdb.DuckDBPyConnection
     onset: datetime | None
     """UTC without a zone, like the tables' times."""
+    apart: Callable[[str, dict[str, Any], tuple[int, int] | None], tuple[list[str], list[tuple[Any, ...]]]]
+    """Runs a query in a process of its own, as `child.answer` does. For whatever holds a model's SQL or pattern."""
 
-    def rows(self, sql: str, params: Mapping[str, Any] | None = None) -> list[dict[str, Any]]:
+    def rows(self, sql: str, params: Mapping[str, Any] | None = None, *, apart: bool = False) -> list[dict[str, Any]]:
         """Runs a query with `$name` parameters. `$onset` is always there."""
-        known = {"onset": self.onset, **(params or {})}
-        result = self.cursor.execute(sql, {name: value for name, value in known.items() if f"${name}" in sql})
-        names = [column[0] for column in result.description]
-        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+        used = {name: value for name, value in {"onset": self.onset, **(params or {})}.items() if f"${name}" in sql}
+        if apart:
+            names, rows = self.apart(sql, used, None)
+        else:
+            rows = self.cursor.execute(sql, used).fetchall()
+            names = [column[0] for column in self.cursor.description]
+        return [dict(zip(names, row, strict=True)) for row in rows]
 
     def has(self, sql: str) -> bool:
         """Whether a query returns any row."""

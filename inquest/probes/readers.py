@@ -1,14 +1,19 @@
 """Runs blocking reads of snapshots in worker threads: read-only, fair between snapshots, and interruptible."""
 
 import asyncio
+import pickle
+import subprocess
+import sys
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from subprocess import DEVNULL, PIPE
+from typing import Any, TypeVar
 
 import duckdb
 
@@ -35,6 +40,7 @@ LOCKED_DOWN: dict[str, str | bool | int | float | list[str]] = {
     "threads": 1,  # sums of floats, and the order of ties, then come out the same every time
     "async_threads": 0,
 }
+APART = LOCKED_DOWN | {"max_temp_directory_size": "0B"}  # a process that is killed can't tidy up
 
 
 @dataclass
@@ -60,22 +66,36 @@ class _Snapshot:
 class _Job:
     """One read. `stop` may be called from any thread, at any moment."""
 
-    def __init__(self) -> None:
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
         self.cursor: duckdb.DuckDBPyConnection | None = None
+        self.process: subprocess.Popen[bytes] | None = None
         self.lock = threading.Lock()
 
     def run(self, snapshot: _Snapshot, scope: Scope, read: Callable[[View], T]) -> T:
         cursor = self.cursor = snapshot.cursor()
         try:
-            view = View(cursor, naive(scope.onset))
-            cursor.execute("SET TimeZone = 'UTC'")
-            if view.onset and scope.skip_until:
-                _hide(view, f"ts >= '{view.onset}' AND ts < '{naive(scope.skip_until)}'")
-            return read(view)
+            database = cursor.execute("SELECT current_database()").fetchall()[0][0]
+            cursor.execute(_setup(scope, database))
+            apart = partial(self._apart, str(snapshot.path), APART, _setup(scope, snapshot.path.stem))
+            return read(View(cursor, naive(scope.onset), apart))
         finally:
             with self.lock:
                 self.cursor = None
                 cursor.close()
+
+    def _apart(self, *request: Any) -> Any:
+        command = [sys.executable, "-P", str(Path(__file__).with_name("child.py"))]
+        try:
+            with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) as self.process:
+                said, _ = self.process.communicate(pickle.dumps((int(self.seconds) + 10, request)))
+        except OSError as error:
+            raise ProbeError(f"The query could not be started: {error.strerror}.") from None
+        if not said:
+            raise ProbeError("It was stopped at its time or memory limit. Ask for less.")
+        if isinstance(answer := pickle.loads(said), Exception):
+            raise answer
+        return answer
 
     def stop(self, running: "asyncio.Future[T]") -> None:
         """An interrupt that falls between two queries is lost, so it is repeated until the thread is free."""
@@ -83,16 +103,20 @@ class _Job:
             with self.lock:
                 if self.cursor:
                     self.cursor.interrupt()
+                if self.process:
+                    self.process.kill()
             running.get_loop().call_later(0.02, self.stop, running)
 
 
-def _hide(view: View, condition: str) -> None:
-    """Shadows each table, for this cursor only, with a view that lacks some rows."""
-    database = view.rows("SELECT current_database() AS name")[0]["name"]
-    for table in (name for name, columns in TABLES.items() if "ts" in columns):
-        view.cursor.execute(
-            f'CREATE TEMP VIEW {table} AS FROM "{database}".main.{table} WHERE ({condition}) IS NOT TRUE'
-        )
+def _setup(scope: Scope, database: str) -> str:
+    """For one cursor only. In a re-check, each table is shadowed by a view that lacks some rows."""
+    onset = f"'{naive(scope.onset)}'" if scope.onset else "NULL"
+    statements = ["SET TimeZone = 'UTC'", f"CREATE TEMP MACRO onset() AS {onset}::TIMESTAMP"]
+    if scope.onset and scope.skip_until:
+        kept = f"(ts >= {onset} AND ts < '{naive(scope.skip_until)}') IS NOT TRUE"
+        timed = (name for name, columns in TABLES.items() if "ts" in columns)
+        statements += [f'CREATE TEMP VIEW {it} AS FROM "{database}".main.{it} WHERE {kept}' for it in timed]
+    return "; ".join(statements)
 
 
 class Readers:
@@ -111,7 +135,7 @@ class Readers:
                 return await self._work(snapshot, scope, read)
         except TimeoutError:
             raise ProbeError(f"It was stopped after {self._seconds:g} s. Ask for less.") from None
-        except duckdb.OutOfMemoryException:
+        except (duckdb.OutOfMemoryException, MemoryError):
             raise ProbeError("It was stopped at its memory limit. Ask for less.") from None
         except duckdb.Error as error:
             raise ProbeError(f"The evidence could not be read: {str(error).splitlines()[0]}") from error
@@ -119,7 +143,7 @@ class Readers:
             self._give_back(snapshot)
 
     async def _work(self, snapshot: _Snapshot, scope: Scope, read: Callable[[View], T]) -> T:
-        job = _Job()
+        job = _Job(self._seconds)
         running = asyncio.get_running_loop().run_in_executor(self._threads, job.run, snapshot, scope, read)
 
         def finished(_: object) -> None:

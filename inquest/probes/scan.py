@@ -19,6 +19,11 @@ LEAD = timedelta(minutes=2)
 
 TIMED = [table for table, columns in TABLES.items() if "ts" in columns]
 
+TALLY = """count(*) FILTER (ts < $split) AS before, count(*) - before AS after, arg_min(
+    {ts: ts, source: source, line: line, raw: message, attrs: attrs}, (coalesce(ts < $split, false), ts, line)
+) AS earliest"""
+"""For a group of log lines: how many lie on each side of `$split`, and the first one after it."""
+
 Row = dict[str, Any]
 
 
@@ -70,21 +75,32 @@ def scan(
 
 
 def finding(
-    row: Row, text: str, signal: str, mechanism: Mechanism | None, strength: float, **data: float | str | None
+    row: Row, text: str, signal: str, mechanism: Mechanism | None, strength: float, headline: str = "", **data: Any
 ) -> Finding:
-    """A finding about a row with a `source`, and perhaps a `component`, a `ts`, and a `raw` text at a `line`."""
+    """A finding about a row with a `source`, and perhaps a `component`, a `ts`, and a `raw` text at a `line`.
+
+    `headline` words the cause, where the probe can do that better than its mechanism's name does.
+    """
+    if headline:
+        data["headline"] = clip(headline, 200)
     if row.get("raw"):
         data["raw"] = f"{place(row)} {clip(row['raw'], 240)}"
     return Finding(
         text=clip(text, 400),
         source=row["source"],
         signal=signal,
-        component=row.get("component") or "",
+        component=(row.get("component") or "")[:250],
         mechanism=mechanism,
         strength=round(strength, 2),
         at=utc(row.get("ts")),
         data=dict(data),
     )
+
+
+def capped(view: View, query: str, most: int, things: str) -> tuple[list[Row], list[Cut]]:
+    """A query's first rows, and the cut if there were more."""
+    rows = view.rows(f"{query} LIMIT {most + 1}")
+    return rows[:most], [Cut(f"Only {most:,} {things} were read.")] * (len(rows) > most)
 
 
 def place(row: Row) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from inquest.orchestration.evidence import Finding, Mechanism
 from inquest.probes.probe import View
-from inquest.probes.scan import Periods, Row, components, finding, named
+from inquest.probes.scan import TALLY, Periods, Row, components, finding, named
 from inquest.probes.wording import clip, clock, count
 
 HOST = r"([a-z0-9][\w.-]*[a-z0-9])"
@@ -50,6 +50,8 @@ class Sign:
     blames: Callable[[Row, list[str]], str | None] = logger
     least: int = 1
     """Fewer lines than this are an everyday hiccup."""
+    headline: str = ""
+    """With `{}` for the culprit."""
 
 
 def templates(pattern: str) -> str:
@@ -73,12 +75,9 @@ def read_signs(view: View, *signs: Sign) -> Iterator[Finding]:
     periods, known = Periods.of(view, "logs"), components(view)
     which = " ".join(f"WHEN regexp_matches(template, $p{n}, 'i') THEN {n}" for n in range(len(signs)))
     rows = view.rows(
-        f"""SELECT CASE {which} END AS sign, component, count(*) FILTER (ts < $split) AS before,
-                count(*) - before AS after, unnest(arg_min(
-                    {{ts: ts, source: source, line: line, raw: message, attrs: attrs}},
-                    (coalesce(ts < $split, false), ts, line)))
-            FROM logs WHERE template IN (SELECT unnest($matching))
-            GROUP BY component, template ORDER BY after = 0, ts, line LIMIT 2000""",
+        f"""SELECT CASE {which} END AS sign, component, before, after, earliest.* FROM (
+                SELECT component, template, {TALLY} FROM logs WHERE template IN (SELECT unnest($matching))
+                GROUP BY component, template) ORDER BY after = 0, earliest.ts, earliest.line LIMIT 2000""",
         {"split": periods.split, "matching": matching} | {f"p{n}": sign.pattern for n, sign in enumerate(signs)},
     )
     groups: dict[tuple[int, str, str], list[Row]] = {}
@@ -99,10 +98,9 @@ def _finding(sign: Sign, culprit: str, alike: list[Row], periods: Periods) -> Fi
         lines = f"{count(before, 'line')}, all before the onset"
     other = culprit and culprit != writer
     text = f"{writer} logs {sign.says}{f' for {culprit}' * bool(other)} in {lines}: “{_gist(first['raw'], sign)}”"
-    row = first | {"component": culprit}
-    return finding(
-        row, text, "logs", sign.mechanism, strength, before=before, after=after, sufferer=writer if other else None
-    )
+    row, data = first | {"component": culprit}, {"before": before, "after": after}
+    headline = sign.headline.format(culprit) if culprit else ""
+    return finding(row, text, "logs", sign.mechanism, strength, headline, sufferer=writer if other else None, **data)
 
 
 def _gist(message: str, sign: Sign) -> str:

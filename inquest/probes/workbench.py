@@ -68,15 +68,18 @@ class Workbench:
 
     async def detect_onset(self, scope: Scope) -> datetime | None:
         try:
-            return utc(await self._readers.read(self._path(scope), scope, detect_onset))
+            return utc(await self._readers.read(self._path(scope), scope, _onset))
         except ProbeError:  # the probes that follow will meet the same trouble, and report it
             return None
 
     async def catalog(self, scope: Scope) -> list[ProbeSpec]:
+        return await self._offered(scope) + await self._live(scope)
+
+    async def _offered(self, scope: Scope) -> list[ProbeSpec]:
         if scope.snapshot and scope not in self._catalogs:
             specs = await self._readers.read(self._path(scope), scope, catalog.on_offer)
             self._catalogs = dict([*self._catalogs.items(), (scope, specs)][-CATALOGS_KEPT:])
-        return self._catalogs.get(scope, []) + await self._live(scope)
+        return self._catalogs.get(scope, [])
 
     async def run(self, probe: str, args: dict[str, Any], scope: Scope) -> Result:
         try:
@@ -87,6 +90,9 @@ class Workbench:
     async def _run(self, name: str, args: dict[str, Any], scope: Scope) -> Result:
         if probe := catalog.PROBES.get(name):
             look = partial(_look, probe, _parse(probe, args))
+            # In a re-check, what was on offer may be gone because the trouble is over.
+            if scope.snapshot and not scope.skip_until and all(it.name != name for it in await self._offered(scope)):
+                raise ProbeError("The evidence holds nothing for this probe to read.")
             return await self._readers.read(self._path(scope), scope, lambda view: self._clean(look(view)))
         if self._sources and any(spec.name == name for spec in await self._live(scope)):
             return await asyncio.to_thread(self._clean, await self._sources.run(name, args, scope))
@@ -120,6 +126,10 @@ class Workbench:
 
         fixed = {"kind": result.kind, "signal": result.signal}
         return Result.model_validate(clean(result.model_dump()) | fixed)
+
+
+def _onset(view: View) -> datetime | None:
+    return detect_onset(view) or catalog.first_fault(view)
 
 
 def _parse(probe: Probe[Any], args: dict[str, Any]) -> Args:

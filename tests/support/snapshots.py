@@ -1,5 +1,6 @@
 """A real Workbench over given files, pasted text or rows."""
 
+import json
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -8,10 +9,12 @@ from tempfile import TemporaryDirectory
 
 from inquest.orchestration.evidence import Attachment, Loaded, Scope
 from inquest.probes.redact import Redactor
+from inquest.probes.scan import NOTABLE
 from inquest.probes.snapshots import Batch, Snapshots
 from inquest.probes.workbench import Workbench
 
 ONSET = datetime(2026, 3, 14, 12, 0, tzinfo=UTC)
+RECORDINGS = Path(__file__).parents[1] / "probes/recordings"
 
 
 def at(seconds):
@@ -56,3 +59,28 @@ async def run(probe, /, *paths, component="", **evidence):
     async with bench(*paths, **evidence) as it:
         assert probe in await it.offered()
         return await it.run(probe, **({"component": component} if component else {}))
+
+
+def log(*lines):
+    """A log file's text from (seconds, "LEVEL message") pairs, over a steady ten minutes on each side of the onset."""
+    steady = [(second, "INFO handled a request") for second in range(-600, 600, 5)]
+    return "".join(f"{at(second):%Y-%m-%dT%H:%M:%SZ} {text}\n" for second, text in sorted([*steady, *lines]))
+
+
+def jsonl(*events):
+    """JSON Lines from (seconds, fields) pairs."""
+    return "".join(json.dumps({"time": at(second).isoformat(), **fields}) + "\n" for second, fields in events)
+
+
+def series(component, name, value, instance=None):
+    """Rows of `metrics`, from a function of the seconds since the onset that may return None."""
+    return [
+        {"ts": at(second), "component": component, "instance": instance, "name": name, "labels": "", "value": level}
+        for second in range(-1200, 600, 15)
+        if (level := value(second)) is not None
+    ]
+
+
+def blames(result):
+    """The component and mechanism of each notable finding, strongest first."""
+    return [(it.component, it.mechanism) for it in result.findings if it.strength >= NOTABLE]

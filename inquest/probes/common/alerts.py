@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from inquest.orchestration.evidence import Finding, Mechanism
 from inquest.probes.probe import View
-from inquest.probes.scan import BACKGROUND, finding, scan
+from inquest.probes.scan import BACKGROUND, Cut, capped, finding, scan
 from inquest.probes.wording import clip, stamp
 
 ALERTS = "FROM records WHERE kind = 'alert'"
@@ -30,9 +30,11 @@ STANDING = timedelta(hours=6)
 
 
 @scan("alerts", None, "Finds firing alerts.", needs=ALERTS, nothing="No new alert is firing")
-def alerts(view: View) -> Iterator[Finding]:
+def alerts(view: View) -> Iterator[Finding | Cut]:
     """Each alert's state, and its start against the onset."""
-    for row in view.rows(f"{ALERTS} ORDER BY ts DESC LIMIT 5000"):
+    rows, cuts = capped(view, f"{ALERTS} ORDER BY ts DESC", 5000, "of the latest alerts")
+    yield from cuts
+    for row in rows:
         alert = json.loads(row["data"])
         name, state = str(alert.get("name")), alert.get("state") or "firing"
         words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|_", " ", name).lower()

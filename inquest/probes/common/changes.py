@@ -1,9 +1,9 @@
 """Deploys, config, flags and migrations near the onset, and what rolling them back did."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from itertools import pairwise
 
 from inquest.orchestration.evidence import Finding
 from inquest.probes.probe import View
@@ -37,7 +37,7 @@ LISTED = "FROM changes ORDER BY abs(epoch(ts - $onset::TIMESTAMP)) NULLS FIRST, 
 DEPLOYERS = re.compile(r"deploy|release|rollout|change|audit|event|argo|flux|helm|jenkins|spinnaker|\bc[id]\b", re.I)
 OUTLASTS = re.compile(r"migrat|schema|backfill|cache|(alter|drop) (table|index|column)", re.IGNORECASE)
 NOUNS = {"config": "config change", "flag": "flag change"}
-ROUTINE = 4  # the same words this often before the onset are a schedule, not news
+ROUTINE = 3
 SLACK = timedelta(seconds=60)  # an onset is seldom known more exactly
 CLOSENESS = ((timedelta(minutes=10), 0.7), (timedelta(minutes=30), 0.55), (timedelta(hours=2), 0.35))
 
@@ -77,18 +77,22 @@ def changes(view: View) -> Iterator[Finding]:
     """Listed changes and log lines that announce one, by their distance from the onset; errors and latency after each
     rollback against before it."""
     events = recorded(view)
-    rollbacks = sorted((it for it in events if it["kind"] == "rollback" and it["ts"]), key=lambda it: it["ts"])
+    timings = [timing(change, view.onset) for change in events]
+    near = [change for change, (_, strength) in zip(events, timings, strict=True) if strength > BACKGROUND]
+    undone = _undone(near, events) if view.onset else {}
     tested: set[str] = set()
-    for change in events:
-        when, strength = timing(change, view.onset)
-        rollback = next((it for it in rollbacks if _undoes(it, change)), None) if strength > BACKGROUND else None
-        if rollback and view.onset and rollback["ts"] <= view.onset and not _outlasts(change):
+    for change, (when, strength) in zip(events, timings, strict=True):
+        rollback = undone.get(id(change))
+        if rollback and rollback["ts"] <= view.onset and not _outlasts(change):
             when, strength = f"{when}, and was rolled back before it", BACKGROUND
-        elif rollback and view.onset and rollback["ts"] > view.onset and len(tested) < 5:
+        elif rollback and rollback["ts"] > view.onset and len(tested) < 5:
+            standing = [it for it in near if it["kind"] != "rollback" and (id(it) not in undone or _outlasts(it))]
             for outcome in _outcome(view, change, rollback):
                 strength = min(strength, 0.25) if outcome.strength < 0 else strength
+                # That clears this change, and not a component that has another still in effect.
+                moot = outcome.strength < 0 and any(it["component"] == change["component"] for it in standing)
                 if outcome.text not in tested:
-                    yield outcome
+                    yield outcome.model_copy(update={"strength": 0}) if moot else outcome
                 tested.add(outcome.text)
         text = f"{describe(change)} {when}: {_summary(change)}"
         yield finding(change, text, "change", "change", strength, kind=change["kind"])
@@ -98,16 +102,24 @@ def recorded(view: View) -> list[Row]:
     """The rows of `changes`, and the log lines that announce one, in the same shape."""
     listed, logged = view.rows(LISTED), view.rows(LOGGED)
     known = components(view) if logged else []
-    usual = Counter(
-        (row["component"], row["summary"]) for row in logged if row["ts"] and view.onset and row["ts"] < view.onset
-    )
+    alike: dict[tuple[str, str], list[Row]] = {}
     for row in logged:
-        row["routine"] = usual[row["component"], row["summary"]] >= ROUTINE - 1
+        alike.setdefault((row["component"], row["template"]), []).append(row)
+    for row in logged:
+        row["routine"] = _routine(row, alike[row["component"], row["template"]], view.onset)
         row["kind"] = next((kind for kind, it in ANNOUNCED.items() if re.search(it, row["template"], re.I)), "deploy")
         if row["kind"] in ("deploy", "rollback") or DEPLOYERS.search(row["component"] or "deploy"):
             others = [name for name in known if not DEPLOYERS.search(name)]
             row["component"] = named(row["summary"], others) or row["component"]
     return listed + logged
+
+
+def _routine(row: Row, alike: list[Row], onset: datetime | None) -> bool:
+    """The same words again and again before the onset, or like words at a steady pace, are a schedule and no news."""
+    earlier = [it for it in alike if it["ts"] and onset and it["ts"] < onset]
+    steps = [later["ts"] - it["ts"] for it, later in pairwise(it for it in alike if it["ts"])]
+    steady = len(earlier) >= ROUTINE and timedelta(0) < max(steps) <= 1.2 * min(steps)
+    return steady or sum(it["summary"] == row["summary"] for it in earlier) >= ROUTINE
 
 
 def describe(change: Row) -> str:
@@ -121,7 +133,8 @@ def timing(change: Row, onset: datetime | None) -> tuple[str, float]:
     if not onset:
         return f"came at {clock(change['ts'])}", 0.3
     lead = onset - change["ts"]
-    when = f"came at {clock(change['ts'])}, {lasting(lead.total_seconds())} {'after' if lead.days < 0 else 'before'} the onset"
+    side = "after" if lead.days < 0 else "before"
+    when = f"came at {clock(change['ts'])}, {lasting(lead.total_seconds())} {side} the onset"
     if lead < -SLACK or (lead.days < 0 and change["kind"] == "rollback"):
         return when, 0
     if change.get("routine"):
@@ -137,12 +150,19 @@ def _summary(change: Row) -> str:
     return clip(change["summary"] or "", 140) + diff
 
 
-def _undoes(rollback: Row, change: Row) -> bool:
-    if change["kind"] == "rollback" or not change["ts"] or rollback["ts"] <= change["ts"]:
-        return False
-    same = rollback["component"] == change["component"] or not rollback["component"]
-    # A deploy that is rolled back leaves a flag as it was.
-    return bool(same and (change["kind"] == "flag") == ("flag" in (rollback["summary"] or "").lower()))
+def _undone(near: list[Row], events: list[Row]) -> dict[int, Row]:
+    """The rollback of each change that has one, by the change's `id`."""
+    undone: dict[int, Row] = {}
+    rollbacks = [it for it in events if it["kind"] == "rollback" and it["ts"]][:50]
+    for rollback in sorted(rollbacks, key=lambda it: it["ts"]):
+        own = [it for it in near if it["ts"] and it["ts"] < rollback["ts"] and it["kind"] != "rollback"]
+        own = [it for it in own if not rollback["component"] or rollback["component"] == it["component"]]
+        # Rolling back a deploy leaves a flag or a setting as it was, unless the rollback speaks of it.
+        spoken = {kind for kind in ("flag", "config") if kind in (rollback["summary"] or "").lower()}
+        others = {"config"} if all(it["kind"] != "deploy" for it in own) else set()
+        kinds = spoken or {"deploy", "migration", *others}
+        undone = {id(it): rollback for it in own if (it["kind"] or "deploy") in kinds} | undone
+    return undone
 
 
 def _outlasts(change: Row) -> bool:

@@ -43,8 +43,9 @@ def search(view: View, args: Search) -> Result:
         view.rows("SELECT regexp_matches('', $pattern, 'i')", {"pattern": args.pattern})
     except duckdb.InvalidInputException as error:
         raise BadCallError(f"{clip(str(error))}. The pattern is RE2: no lookaround, and escape ( [ * ?.") from None
-    kinds = view.rows(_matches(args), args.model_dump())
-    top = kinds[0] if kinds else {"source": sources(view), "signal": "logs"}
+    closed = args.pattern + r"\E" * (args.pattern.rfind(r"\Q") > args.pattern.rfind(r"\E"))
+    kinds = view.rows(_matches(args), args.model_dump() | {"pattern": closed}, apart=True)
+    top: Row = kinds[0] if kinds else {"source": sources(view), "signal": "logs"}
     start, end = extent(view, [table for table, (signal, *_) in TEXTS.items() if signal == top["signal"]])
     where = (f" in {args.component}" if args.component else "") + f" {args.when} the onset" * (args.when != "all")
     observation = f"Nothing{where} matches /{clip(args.pattern)}/."

@@ -9,7 +9,7 @@ import duckdb
 from pydantic import Field
 
 from inquest.orchestration.errors import BadCallError
-from inquest.orchestration.evidence import Result
+from inquest.orchestration.evidence import MAX_EXCERPT, Result
 from inquest.probes.probe import Args, Probe, View
 from inquest.probes.tables import TABLES
 from inquest.probes.wording import clip, count, stamp
@@ -23,9 +23,6 @@ REFUSED = {
         r"|transaction_timestamp"
     ),
     "is not about the evidence": re.compile(r"sleep_ms|pg_\w+|write_log|nextval|setval|json_(de)?serialize_\w+"),
-    "can build a value past the memory limit": re.compile(
-        r"repeat|[lr]pad|range|generate_series|(list|array)_resize|printf|format|bitstring\w*|(list_|array_)?reduce"
-    ),
 }
 
 
@@ -35,15 +32,13 @@ class Query(Args):
 
 def sql(view: View, args: Query) -> Result:
     tables = _check(view, args.query)
-    onset = f"'{view.onset}'" if view.onset else "NULL"
-    view.cursor.execute(f"CREATE TEMP MACRO onset() AS {onset}::TIMESTAMP")
     try:
-        answer = view.cursor.sql(args.query)
-        rows = answer.limit(ROWS + 1).project(f"left(COLUMNS(*)::VARCHAR, {CELL + 1})").fetchall()
+        columns, rows = view.apart(_bare(args.query), {}, (ROWS + 1, CELL + 1))
     except (duckdb.ProgrammingError, duckdb.DataError, duckdb.NotSupportedError) as error:
         raise BadCallError(clip(str(error).split("\n\nLINE")[0], 400)) from None
-    header = " | ".join(answer.columns)
-    lines = [" | ".join("NULL" if cell is None else clip(cell, CELL) for cell in row) for row in rows[:ROWS]]
+    header = clip(" | ".join(columns), 2 * CELL)
+    cells = [["NULL" if cell is None else clip(cell, CELL) for cell in row] for row in rows[:ROWS]]
+    lines = [clip(" | ".join(row), MAX_EXCERPT) for row in cells]
     size = f"more than {ROWS} rows, of which {ROWS} are shown" if len(rows) > ROWS else count(len(rows), "row")
     return Result(
         source=", ".join(tables) or "no table",
@@ -57,6 +52,15 @@ def sql(view: View, args: Query) -> Result:
     )
 
 
+def _bare(query: str) -> str:
+    """Without the closing semicolon and what follows it, so that the query can stand inside another."""
+    text = query.encode()
+    tokens = [(at, text[at : at + 1]) for at, kind in duckdb.tokenize(query) if kind.name != "comment"]
+    while tokens and tokens[-1][1] == b";":
+        text = text[: tokens.pop()[0]]
+    return text.decode() + "\n"
+
+
 def _check(view: View, query: str) -> list[str]:
     """The tables that the query reads. Raises `BadCallError` for all but one SELECT of the evidence."""
     try:
@@ -66,7 +70,8 @@ def _check(view: View, query: str) -> list[str]:
         raise BadCallError("The query is nested too deeply.") from None
     if parsed.get("error_type") == "parser":
         raise BadCallError(f"The query doesn't parse: {clip(parsed['error_message'])}")
-    if parsed["error"] or len(parsed["statements"]) != 1:
+    writes = any(str(node.get("type")).endswith("_QUERY_NODE") for node in nodes)  # WITH gone AS (DELETE …)
+    if parsed["error"] or len(parsed["statements"]) != 1 or writes:
         raise BadCallError("Send exactly one SELECT. The tables can't be changed.")
     own = {entry["key"].lower() for node in nodes for entry in node.get("cte_map", {}).get("map", [])}
     tables = {".".join(node["qualified_name"]["path"]).lower() for node in nodes if node.get("type") == "BASE_TABLE"}
@@ -77,8 +82,7 @@ def _check(view: View, query: str) -> list[str]:
     for node in nodes:
         if node.get("sample"):
             raise BadCallError("A sample gives another answer each time. Use ORDER BY and LIMIT.")
-        if not any(node is call for call in calls):
-            _check_function(node)
+        _check_function(node)
     return sorted(tables & set(TABLES))
 
 

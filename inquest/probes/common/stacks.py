@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from inquest.orchestration.evidence import Finding, Mechanism
 from inquest.probes.probe import View
-from inquest.probes.scan import Periods, Row, finding, scan
+from inquest.probes.scan import TALLY, Periods, Row, finding, scan
 from inquest.probes.wording import clip, clock, count
 
 FRAMES = (
@@ -37,10 +37,9 @@ TRACES = r"""
     AND regexp_matches(message, '\n\s*(File ".*", line \d|at \S.*:(line )?\d|from \S+\.rb:\d|\S+\.go:\d)')"""
 # Traces count as one when they open alike and pass through the same lines.
 ALIKE = rf"""
-    SELECT component, count(*) FILTER (ts < $split) AS before, count(*) - before AS after, unnest(arg_min(
-        {{ts: ts, source: source, line: line, trace: message}}, (coalesce(ts < $split, false), ts, line)))
-    {TRACES} GROUP BY component, template, hash(regexp_extract_all(left(message, 2000), '(line |\.[a-z]+:)\d+'))
-    ORDER BY before > 0, after DESC, source, line LIMIT 200"""
+    SELECT component, before, after, earliest.* FROM (SELECT component, {TALLY} {TRACES}
+        GROUP BY component, template, hash(regexp_extract_all(left(message, 2000), '(line |\.[a-z]+:)\d+')))
+    ORDER BY before > 0, after DESC, earliest.source, earliest.line LIMIT 200"""
 
 
 @scan(
@@ -55,16 +54,16 @@ def stack_traces(view: View) -> Iterator[Finding]:
     periods = Periods.of(view, "logs")
     groups: dict[tuple[str, str, str], list[Row]] = {}
     for row in view.rows(ALIKE, {"split": periods.split}):
-        row["raw"], where = _root(row["trace"])
+        row["raw"], where = _root(row["raw"])
         groups.setdefault((row["component"], row["raw"].partition(":")[0], where), []).append(row)
     for (component, _, where), alike in groups.items():
         first, (before, after) = alike[0], (sum(row[side] for row in alike) for side in ("before", "after"))
         _, mechanism, strength = next(kind for kind in KINDS if re.search(kind[0], first["raw"]))
         often = f", {count(after, 'time')} from {clock(first['ts'])}{periods.against(before)}" if first["ts"] else ""
-        text = f"{component} fails{where} with “{clip(first['raw'])}”{often if after else ', only before the onset'}"
-        yield finding(
-            first, text, "logs", mechanism, periods.weigh(strength, before, after), before=before, after=after
-        )
+        headline = f"{component or 'the code'} fails{where} with “{clip(first['raw'])}”"
+        text = headline + (often if after else ", only before the onset")
+        strength = periods.weigh(strength, before, after)
+        yield finding(first, text, "logs", mechanism, strength, headline, before=before, after=after)
 
 
 def _root(trace: str) -> tuple[str, str]:

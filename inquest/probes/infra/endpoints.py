@@ -18,6 +18,7 @@ SIGNS = (
         "certificate",
         0.9,
         peer,
+        headline="{}'s TLS certificate has expired",
     ),
     Sign(
         r"certificate[ _]verify[ _]failed|: certificate (signed by unknown|is valid for|is not valid)|PKIX path"
@@ -43,7 +44,8 @@ EXPIRY = "FROM metrics WHERE regexp_matches(name, '(cert|ssl|tls).*(expir|not_af
 EXPIRED = f"""
     SELECT source, component, name, arg_max(value, ts) AS latest, CASE WHEN latest BETWEEN 1e9 AND 1e10
         THEN make_timestamp((latest * 1e6)::BIGINT) ELSE min(ts) FILTER (value < 0) END AS expired
-    {EXPIRY} GROUP BY source, component, instance, name, labels HAVING expired <= max(ts) AND latest NOT BETWEEN 0 AND 1e9
+    {EXPIRY} GROUP BY source, component, instance, name, labels
+    HAVING expired <= max(ts) AND latest NOT BETWEEN 0 AND 1e9
 """
 
 
@@ -80,7 +82,7 @@ def _checked(check: Row, data: Row) -> Iterator[Finding]:
     yield finding(row, f"{host} resolves", "dns", "dns", -0.2)
     if expiry and expiry <= now:
         text = f"{row['component']}'s certificate ({host}) expired at {stamp(expiry)}"
-        yield finding(row | {"ts": expiry}, text, "certificate", "certificate", 0.95)
+        yield finding(row | {"ts": expiry}, text, "certificate", "certificate", 0.95, headline=text)
     elif data.get("tls_error"):
         text = f"{row['component']}'s certificate ({host}) is refused: {clip(data['tls_error'])}"
         yield finding(row, text, "certificate", "certificate", 0.85)

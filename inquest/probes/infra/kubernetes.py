@@ -9,7 +9,7 @@ from typing import Any
 from inquest.orchestration.evidence import Finding, Mechanism
 from inquest.probes.ingest.names import POD_SUFFIX
 from inquest.probes.probe import View, naive
-from inquest.probes.scan import BACKGROUND, Row, finding, scan
+from inquest.probes.scan import BACKGROUND, Cut, Row, capped, finding, scan
 from inquest.probes.wording import clip, clock, count
 
 # A pod's status, or an event's reason and message: the first that matches decides.
@@ -32,7 +32,8 @@ OLD = timedelta(hours=1)
 AGES = {"s": 1, "m": 60, "h": 3600, "d": 86400, "y": 31_536_000}
 OBJECTS = """
     FROM records WHERE CASE kind
-        WHEN 'row' THEN list_has_all(json_keys(data), ['name', 'age']) AND list_has_any(json_keys(data), ['ready', 'status'])
+        WHEN 'row' THEN list_has_all(json_keys(data), ['name', 'age'])
+                AND list_has_any(json_keys(data), ['ready', 'status'])
             OR list_has_all(json_keys(data), ['type', 'reason', 'message'])
         WHEN 'document' THEN json_exists(data, '$.metadata.name')
             AND list_has_any(json_keys(data), ['status', 'involvedObject', 'regarding']) END"""
@@ -48,13 +49,15 @@ Trouble = tuple[str, str, Mechanism, float, datetime | None]
     needs=OBJECTS,
     nothing="No Kubernetes object is in a bad state",
 )
-def kubernetes(view: View) -> Iterator[Finding]:
+def kubernetes(view: View) -> Iterator[Finding | Cut]:
     """The status, readiness, restarts and conditions of each object, and the warning events."""
     groups: dict[tuple[str, str, str], list[Finding]] = {}
-    for record in view.rows(f"{OBJECTS} ORDER BY source, line LIMIT 50000"):
+    records, cuts = capped(view, f"{OBJECTS} ORDER BY source, line", 50_000, "objects")
+    yield from cuts
+    for record in records:
         data = json.loads(record["data"])
         name, signal, read = _identify(data, record["kind"])
-        row = record | {"component": workload(name), "ts": None}
+        row = record | {"component": name.rpartition("/")[2] if _is_node(name, data) else workload(name), "ts": None}
         for what, detail, mechanism, strength, last in read(data):
             stale = last and view.onset and last < view.onset - OLD
             text = f"{name} {what}" + (f": {clip(detail, 200)}" if detail else "")
@@ -68,6 +71,12 @@ def kubernetes(view: View) -> Iterator[Finding]:
 
 def workload(name: str) -> str:
     return re.sub(rf"{POD_SUFFIX}|-\d{{1,2}}$", "", name.rpartition("/")[2])
+
+
+def _is_node(name: str, data: Row) -> bool:
+    """Nodes are numbered like a StatefulSet's pods, but each is a component by itself."""
+    kinds = (data.get("kind"), _get(data, "involvedObject", "kind"), _get(data, "regarding", "kind"))
+    return "roles" in data or "Node" in kinds or name.startswith("node/")
 
 
 def _identify(data: Row, kind: str) -> tuple[str, str, Any]:

@@ -11,8 +11,9 @@ from inquest.probes.wording import clip, clock
 
 SHARE = f"""
     SELECT any_value(source) AS source, component, {{by}} AS what, count(*) FILTER (before) AS n_before,
-        count(*) - n_before AS n, count(*) FILTER (before AND hit) AS bad_before, count(*) FILTER (hit) - bad_before AS bad,
-        min(ts) FILTER (hit AND NOT before) AS ts, mode(problem) FILTER (hit AND NOT before) AS problem,
+        count(*) - n_before AS n, count(*) FILTER (before AND hit) AS bad_before,
+        count(*) FILTER (hit) - bad_before AS bad, min(ts) FILTER (hit AND NOT before) AS ts,
+        mode(problem) FILTER (hit AND NOT before) AS problem,
         sum(n_before) OVER own AS all_before, sum(n) OVER own AS all_after
     FROM (SELECT *, {{hit}} AS hit FROM {CALLS}) WHERE {{among}} GROUP BY 2, 3 WINDOW own AS (PARTITION BY component)
     LIMIT 2000"""
@@ -59,7 +60,9 @@ def llm_tools(view: View) -> Iterator[Finding]:
                 f"{row['component']} picks the tool {tool} for {now[0] / now[1]:.0%} of {now[1]:,} tool calls "
                 f"(before the onset {was[0] / was[1]:.0%} of {was[1]:,})"
             )
-            yield finding(row | {"ts": None}, text, "tool choice", "tool_use", 0.6, tool=tool)
+            way = "more" if share_rose(*was, *now) else "less"
+            headline = f"{row['component']} picks the tool {tool} far {way} often"
+            yield finding(row | {"ts": None}, text, "tool choice", "tool_use", 0.6, headline, tool=tool)
 
 
 @scan(
@@ -92,7 +95,7 @@ def _share(row: Row, says: str, signal: str, mechanism: Mechanism, strength: flo
             + (f": {clip(row['problem'], 100)}" if row["problem"] else "")
         )
         rose = share_rose(row["bad_before"], row["n_before"], row["bad"], row["n"])
-        yield finding(row, text, signal, mechanism, strength if rose else BACKGROUND)
+        yield finding(row, text, signal, mechanism, strength if rose else BACKGROUND, f"{row['component']}'s {says}")
 
 
 PROBES = [llm_tools, llm_output]

@@ -17,6 +17,7 @@ REPLACED = f"""
         SELECT ts, source, component, before, unnest([
             {{what: 'system prompt', text: prompt}}, {{what: 'prompt version', text: prompt_version}},
             {{what: 'model', text: model}}, {{what: 'list of tools', text: definitions}},
+            {{what: 'limit on output tokens', text: max_output}}, {{what: 'temperature', text: temperature}},
             {{what: 'description of the tool ' || tool, text: description}}], recursive := true)
         FROM {CALLS} WHERE ts IS NOT NULL),
     variants AS MATERIALIZED (
@@ -24,11 +25,12 @@ REPLACED = f"""
             any_value(text) AS text, count(*) FILTER (NOT before) AS after
         FROM settings WHERE text IS NOT NULL
         GROUP BY component, what, md5(if(length(text) > 60, regexp_replace(text, '\\d[\\d:.T-]{{3,}}', '', 'g'), text))
-        QUALIFY n >= 0.1 * sum(n) OVER (PARTITION BY component, what) OR count(*) OVER (PARTITION BY component, what) <= 5)
+        QUALIFY n >= 0.1 * sum(n) OVER (PARTITION BY component, what)
+            OR count(*) OVER (PARTITION BY component, what) <= 5)
     SELECT new.source, new.component, new.what, new.ts, new.text AS new, arg_max(old.text, old.last) AS old
     FROM variants new JOIN variants old USING (component, what)
     WHERE new.after > 0 AND new.after >= old.after * ($onset::TIMESTAMP IS NOT NULL)::INT
-        AND new.ts > old.ts + (least(old.last, coalesce($onset::TIMESTAMP, old.last)) - old.ts) / 2
+        AND new.ts > old.ts AND new.ts > old.ts + (least(old.last, coalesce($onset::TIMESTAMP, old.last)) - old.ts) / 2
     GROUP BY ALL LIMIT 200"""
 
 

@@ -80,7 +80,8 @@ def _compare(origin: Side, copy: Side) -> Iterator[Finding]:
     first, second = origin.record["source"], copy.record["source"]
     text = (
         f"{first} and {second} disagree on {n:,} of {of:,} {'keys' if key else 'settings'}: "
-        f"{f'for {key} {clip(id, 60)}, ' if key else ''}{name} is {clip(value, 60)} in the one and {clip(other, 60)} in the other"
+        f"{f'for {key} {clip(id, 60)}, ' if key else ''}"
+        f"{name} is {clip(value, 60)} in the one and {clip(other, 60)} in the other"
     )
     row = copy.record | {"component": copy.record["component"] or from_file(second), "ts": None}
     strength = 0.75 if key and COPY.search(second) else 0.5 if key and n < of else 0.35

@@ -57,7 +57,7 @@ def _holding(names: str, head: bool = False) -> str:
     return f"""
         SELECT ts, source, line, component, template, message AS raw, attrs, 'logs' AS signal FROM logs
         WHERE template IN ({kinds})
-        UNION ALL SELECT ts, source, line, coalesce(component, source), '', data, data, 'records' {records}"""
+        UNION ALL SELECT ts, source, line, coalesce(component, source), '', data::VARCHAR, data, 'records' {records}"""
 
 
 def _events(view: View, names: str) -> tuple[list[Event], list[Cut]]:

@@ -7,14 +7,16 @@ from dataclasses import dataclass, field
 
 from inquest.orchestration.evidence import Finding
 from inquest.probes.probe import View
-from inquest.probes.scan import Row, any_of, finding, scan
+from inquest.probes.scan import Cut, Row, any_of, capped, finding, scan
 from inquest.probes.signs import Sign, read_signs, shown
-from inquest.probes.wording import clip, count
+from inquest.probes.state.replicas import seconds
+from inquest.probes.wording import clip, count, lasting
 
 SIGNS = (
     Sign(r"deadlock (detected|found|victim)|was deadlocked", "deadlocks", "lock", 0.65),
     Sign(
-        r"lock wait timeout|lock[ _]timeout|still waiting for \w*Lock|could not (obtain|acquire) lock|database is locked",
+        r"lock wait timeout|lock[ _]timeout|still waiting for \w*Lock|could not (obtain|acquire) lock"
+        r"|database is locked",
         "waits for a lock",
         "lock",
         0.65,
@@ -25,6 +27,8 @@ SESSIONS = f"""
     FROM records WHERE list_has_any(json_keys(data), ['pid', 'blocked_pid', 'command'])
     AND list_has_any(json_keys(data), {[*BLOCKERS, "wait_event_type", "wait_event", "info"]})"""
 WAITS = re.compile(r"Lock|relation|transactionid|tuple|advisory|Waiting for .*lock")
+WRITES = re.compile(r"\b(?:update|into|delete from|table|lock|truncate|vacuum full)\s+(?!table\b)[\"`]?([\w.]+)")
+AGES = re.compile(r"time|\?column\?|\w*(age|duration|runtime|elapsed|running_for)")
 ANONYMOUS = ("", "psql", "PostgreSQL JDBC Driver")
 
 
@@ -40,6 +44,16 @@ class Session:
         return next((str(self.columns[name]) for name in names if self.columns.get(name)), "")
 
     @property
+    def query(self) -> str:
+        return self.get("query", "statement", "info", "left", "substring")
+
+    @property
+    def age(self) -> float:
+        """In seconds, by whatever column the person who asked has computed it in."""
+        ages = (seconds(value) for name, value in self.columns.items() if AGES.fullmatch(name))
+        return max(filter(None, ages), default=0)
+
+    @property
     def waits(self) -> bool:
         return bool(self.blockers or WAITS.fullmatch(self.get("wait_event_type", "wait_event", "state")))
 
@@ -47,22 +61,26 @@ class Session:
 @scan(
     "locks",
     "state",
-    "Finds the session at the head of a chain of lock waits, and deadlocks.",
+    "Finds the session at the head of a chain of lock waits, deadlocks, and transactions left open.",
     needs=any_of(SESSIONS, shown(*SIGNS)),
     nothing="No session waits for a lock, and no new lock error is logged",
 )
-def locks(view: View) -> Iterator[Finding]:
+def locks(view: View) -> Iterator[Finding | Cut]:
     """Follows each waiting session to the one that blocks and is not blocked; log lines that tell of lock waits."""
     yield from read_signs(view, *SIGNS)
     by_source: dict[str, dict[str, Session]] = {}
-    for record in view.rows(f"{SESSIONS} ORDER BY source, line LIMIT 20000"):
+    records, cuts = capped(view, f"{SESSIONS} ORDER BY source, line", 20_000, "sessions")
+    yield from cuts
+    for record in records:
         _add(by_source.setdefault(record["source"], {}), record)
     for sessions in by_source.values():
         chains = _chains(sessions)
         for head, waiting in chains.items():
             yield _blame(head, sessions.get(head), waiting, certain=True)
         if not chains and (waiting := [it for it in sessions.values() if it.waits]):
-            yield _blame(*_likeliest(sessions), waiting, certain=False)
+            yield _blame(*_likeliest(sessions, waiting), waiting, certain=False)
+        elif not chains:
+            yield from _abandoned(list(sessions.values()))
 
 
 def _add(sessions: dict[str, Session], record: Row) -> None:
@@ -92,13 +110,15 @@ def _chains(sessions: dict[str, Session]) -> dict[str, list[Session]]:
     return chains
 
 
-def _likeliest(sessions: dict[str, Session]) -> tuple[str, Session | None]:
-    """Where the table doesn't say who blocks: the oldest open transaction that is not itself waiting."""
+def _likeliest(sessions: dict[str, Session], waiting: list[Session]) -> tuple[str, Session | None]:
+    """Where the table doesn't say who blocks: of those that don't wait, one that writes to a table that the waiting
+    ones name, or else the oldest open transaction."""
+    wanted = set(re.findall(r"[\w.]+", " ".join(it.query[:1000] for it in waiting[:200]).lower()))
 
-    def age(pid: str) -> tuple[bool, str, bool, int]:
+    def rank(pid: str) -> tuple[bool, bool, str, float, bool]:
         it = sessions[pid]
-        began, seconds = it.get("xact_start", "query_start"), re.sub(r"\D", "", it.get("time").partition(".")[0])
-        return not began, began, "idle in" not in it.get("state"), -int(seconds[:12] or 0)
+        began, tables = it.get("xact_start", "query_start"), WRITES.findall(it.query[:1000].lower())
+        return wanted.isdisjoint(tables), not began, began, -it.age, "idle in" not in it.get("state")
 
     busy = [
         pid
@@ -106,7 +126,7 @@ def _likeliest(sessions: dict[str, Session]) -> tuple[str, Session | None]:
         if not it.waits and it.get("state", "command") not in ("", "idle") and it.get("command") != "Daemon"
         if not re.match("START_REPLICATION|Binlog", it.get("query", "command"))
     ]
-    head = min(busy, key=age, default="")
+    head = min(busy, key=rank, default="")
     return head, sessions.get(head)
 
 
@@ -114,22 +134,40 @@ def _blame(pid: str, head: Session | None, waiting: list[Session], *, certain: b
     record, application = (head or waiting[0]).record, head.get("application_name", "application") if head else ""
     facts = [application, head.get("usename", "user"), head.get("state")] if head else []
     about = ", ".join(dict.fromkeys(filter(None, facts)))
-    query = head.get("query", "statement", "info") if head else ""
+    query, who = head.query if head else "", f"pid {pid}" if pid else "A session that is not listed"
     text = (
-        (f"pid {pid}" if pid else "A session that is not listed")
+        who
         + (f" ({about})" if about else "")
         + f" {'blocks' if certain else 'probably blocks'} {count(len(waiting), 'session')}"
-        + (f" on {record['component']}" if record["component"] else "")
+        + (f" on {record['component']}" if record["component"] not in (None, application) else "")
+        + (f", after {lasting(head.age)}" if head and head.age else "")
         + (f", in a transaction open since {head.get('xact_start')}" if head and head.get("xact_start") else "")
         + (f"; its last statement is “{clip(query, 140)}”" if query else "")
     )
     holder = application if application not in ANONYMOUS else f"pid {pid}" if pid else record["source"]
     # One session behind an active one may be a moment's wait.
     stuck = len(waiting) > 1 or (head is not None and "idle in" in head.get("state"))
-    row = record | {"component": record["component"] or holder, "ts": None, "raw": waiting[0].get("query", "info")}
+    row = record | {"component": record["component"] or holder, "ts": None, "raw": waiting[0].query}
     row |= {"raw": row["raw"] and f"waiting: {row['raw']}", "line": waiting[0].record["line"]}
     strength = (0.9 if stuck else 0.55) - (0 if certain else 0.15)
-    return finding(row, text, "locks", "lock", strength, pid=pid, holder=holder, waiting=len(waiting))
+    who += f" ({application})" * (application not in ANONYMOUS)
+    headline = f"{who} {'holds' if certain else 'probably holds'} a lock that blocks {count(len(waiting), 'session')}"
+    return finding(row, text, "locks", "lock", strength, headline, pid=pid, holder=holder, waiting=len(waiting))
+
+
+def _abandoned(sessions: list[Session]) -> Iterator[Finding]:
+    """A client that opens transactions and doesn't end them uses up the connections without blocking anybody."""
+    by_client: dict[str, list[Session]] = {}
+    for session in sessions:
+        if "idle in transaction" in session.get("state") and not 0 < session.age < 10:
+            by_client.setdefault(session.get("application_name", "client_addr", "usename"), []).append(session)
+    for client, idle in by_client.items():
+        if len(idle) >= max(10, len(sessions) / 2):
+            headline = (
+                f"{client or 'a client'} holds {len(idle):,} of {len(sessions):,} connections idle in transaction"
+            )
+            row = idle[0].record | {"component": client or idle[0].record["component"], "ts": None}
+            yield finding(row, f"{headline}, after “{clip(idle[0].query, 140)}”", "locks", "pool", 0.7, headline)
 
 
 PROBES = [locks]

@@ -6,19 +6,21 @@ from collections.abc import Iterator
 
 from inquest.orchestration.evidence import Finding
 from inquest.probes.probe import View
-from inquest.probes.scan import BACKGROUND, Row, any_of, finding, scan
+from inquest.probes.scan import BACKGROUND, any_of, finding, scan
 from inquest.probes.signs import Sign, mentioned, read_signs, shown
 from inquest.probes.wording import clock, lasting
 
 SIGNS = (
     Sign(
-        r"WAL segment .* has already been removed|replication (has )?(stopped|broken|failed)|could not receive data from WAL",
+        r"WAL segment .* has already been removed|replication (has )?(stopped|broken|failed)"
+        r"|could not receive data from WAL",
         "broken replication",
         "replication",
         0.8,
     ),
     Sign(
-        r"replica(tion)?[ _](lag|delay).{0,30}(exceed|high|above)|replica.{0,30} (is lagging|behind)|conflict with recovery",
+        r"replica(tion)?[ _](lag|delay).{0,30}(exceed|high|above)|replica.{0,30} (is lagging|behind)"
+        r"|conflict with recovery",
         "a lagging replica",
         "replication",
         0.55,
@@ -58,18 +60,17 @@ def replica_lag(view: View) -> Iterator[Finding]:
     for record in view.rows(f"{STATUS} LIMIT 2000"):
         data = json.loads(record["data"])
         replica = data.get("application_name") or data.get("client_addr") or record["component"] or "the replica"
-        seconds = _seconds(next(data[name] for name in LAGS if name in data))
-        row: Row = record | {"component": record["component"] or str(replica), "ts": None}
-        if seconds is not None:
-            strength = 0.85 if seconds >= SEVERE else 0.5 if seconds >= NOTICEABLE else BACKGROUND
-            yield finding(
-                row, f"{replica} is {lasting(seconds)} behind its primary", "replication", "replication", strength
-            )
+        lag = seconds(next(data[name] for name in LAGS if name in data))
+        row = record | {"component": record["component"] or str(replica), "ts": None}
+        if lag is not None:
+            strength = 0.85 if lag >= SEVERE else 0.5 if lag >= NOTICEABLE else BACKGROUND
+            text = f"{replica} is {lasting(lag)} behind its primary"
+            yield finding(row, text, "replication", "replication", strength, headline=text)
 
 
-def _seconds(lag: object) -> float | None:
+def seconds(interval: object) -> float | None:
     """From a number, or from an interval as PostgreSQL prints it."""
-    match = re.fullmatch(r"(?:(\d{1,9}) days?,? ?)?(?:(\d{1,9}):(\d\d):)?(\d{1,12}(?:\.\d+)?)?", str(lag).strip())
+    match = re.fullmatch(r"(?:(\d{1,9}) days?,? ?)?(?:(\d{1,9}):(\d\d):)?(\d{1,12}(?:\.\d+)?)?", str(interval).strip())
     if not match or not match[0]:
         return None
     return sum(float(part or 0) * unit for part, unit in zip(match.groups(), (86400, 3600, 60, 1), strict=True))

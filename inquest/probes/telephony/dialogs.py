@@ -91,4 +91,5 @@ def tally(faults: Iterable[Fault], every: list[Call], signal: str) -> Iterator[F
         )
         rose = share_rose(old, before, len(new), after) or (not old and 2 * len(new) >= after)
         row = invite | {"component": component, "raw": first.call.ladder()}
-        yield finding(row, text, signal, first.mechanism, first.strength if rose else BACKGROUND)
+        strength = first.strength if rose else BACKGROUND
+        yield finding(row, text, signal, first.mechanism, strength, f"{component} {says.removesuffix(',')}")

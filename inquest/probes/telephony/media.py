@@ -96,6 +96,8 @@ def _audio(call: Call, party: Party, other: Party, sent: list[Row], got: list[Ro
     elif got and not sent and other.address in [host(stream["src"]) for stream in got]:
         packets = count(sum(stream["packets"] for stream in got), "RTP packet")
         example = f"{packets} went to it and none came back to {other.address}:{other.port}"
+        if party.name[0].isdigit() and party.address != party.name:
+            example = f"its SDP names another address, {party.address}; {example}"
         yield Fault(call, party.name, "gets no audio through (one-way audio)", "media", 0.85, example)
     for number in sorted({str(stream.get("payload_type")) for stream in sent} - set(other.codecs) - {"13", "None"}):
         says = f"sends {STATIC.get(number, f'payload type {number}')}, which was not agreed,"

@@ -34,8 +34,9 @@ HOLES = """
         SELECT source, ts, epoch(lead(ts) OVER (PARTITION BY source ORDER BY ts) - ts) AS seconds,
             CASE WHEN min(one) OVER file = max(other) OVER file THEN one END AS component
         FROM seen WINDOW file AS (PARTITION BY source))
-    FROM pauses QUALIFY count(*) OVER file >= 10 AND seconds >= 30 + 10 * quantile_cont(seconds, 0.75) OVER file
-        AND ts >= $since WINDOW file AS (PARTITION BY source)"""
+    FROM pauses WINDOW file AS (PARTITION BY source)
+    QUALIFY count(*) OVER file >= 10 AND seconds >= 30 + 10 * quantile_cont(seconds, 0.75) OVER file AND ts >= $since
+    ORDER BY seconds DESC, source LIMIT 20"""
 
 
 @scan(

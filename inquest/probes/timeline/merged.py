@@ -23,6 +23,7 @@ def timeline(view: View, args: About) -> Result:
     strongest = sorted(notable, key=lambda it: -max(it.strength, NOTABLE * 2 * (it.signal == "change")))
     events = sorted([(it.at, it.text, it) for it in strongest if it.at][:EVENTS], key=lambda event: event[:2])
     lines = [f"{stamp(at)} {clip(text, 135)}" for at, text, _ in events]
+    feeds = ", ".join(it.name for it in FEEDS)
     first = events[0][2] if events else None
     return Result(
         source=first.source if first else sources(view),
@@ -30,7 +31,7 @@ def timeline(view: View, args: About) -> Result:
         observation=f"The first of {count(len(lines), 'event')}: {lines[0]}"
         if lines
         else "Nothing notable has a time.",
-        method=f"{call('timeline', args, view)}: the strongest findings of {', '.join(it.name for it in FEEDS)}, by time",
+        method=f"{call('timeline', args, view)}: the strongest findings of {feeds}, by time",
         found=bool(events),
         lines=lines,
         start=events[0][0] if events else None,

@@ -20,8 +20,9 @@ REPEATS = """
         FROM spans child JOIN spans parent ON child.trace_id = parent.trace_id AND child.parent_id = parent.span_id
         GROUP BY child.trace_id, child.parent_id, parent.component, child.component, child.operation)
     SELECT any_value(source) AS source, component, callee, operation, avg(n) FILTER (before) AS was,
-        avg(n) FILTER (NOT before) AS now, sum(n) FILTER (NOT before) AS calls, sum(failed) FILTER (NOT before) AS failures,
-        count(*) FILTER (NOT before) AS requests, min(ts) FILTER (NOT before AND n > 1) AS ts
+        avg(n) FILTER (NOT before) AS now, sum(n) FILTER (NOT before) AS calls,
+        sum(failed) FILTER (NOT before) AS failures, count(*) FILTER (NOT before) AS requests,
+        min(ts) FILTER (NOT before AND n > 1) AS ts
     FROM tries GROUP BY component, callee, operation
     HAVING requests >= 5 AND now >= 2 * coalesce(was, 1)
         AND (failures >= (calls - requests) / 2 OR count(*) FILTER (before) >= 20 AND max(n) FILTER (before) = 1)"""
@@ -43,7 +44,7 @@ def retry_storms(view: View) -> Iterator[Finding]:
             f"{row['component']} calls {callee}{row['operation']} {row['now']:.1f} times a request"
             + (f" from {clock(row['ts'])}" if row["ts"] else "")
             + (f" (normally {row['was']:.1f})" if row["was"] else "")
-            + f": {row['calls']:,} calls for {row['requests']:,} requests, of which calls {row['failures']:,} failed"
+            + f": {row['calls']:,} calls for {row['requests']:,} requests, and {row['failures']:,} of the calls failed"
         )
         strength = 0.65 if row["now"] >= 4 * (row["was"] or 1) else 0.45
         yield finding(row, text, "retries", "retry_storm", strength, callee=row["callee"])

@@ -20,7 +20,8 @@ SIGNS = (
 )
 OFFSETS = "FROM metrics WHERE regexp_matches(name, '(timex|ntp|clock|chrony).*(offset|skew|drift)', 'i')"
 DRIFTED = f"""
-    SELECT source, component, name, median(value) FILTER ((ts < $onset::TIMESTAMP) IS NOT TRUE) * any_value(unit) AS now,
+    SELECT source, component, name,
+        median(value) FILTER ((ts < $onset::TIMESTAMP) IS NOT TRUE) * any_value(unit) AS now,
         median(value) FILTER (ts < $onset::TIMESTAMP) * any_value(unit) AS was
     FROM (SELECT *, if(regexp_matches(name, 'ms\\b|milli'), 0.001, 1) AS unit {OFFSETS} AND isfinite(value))
     GROUP BY source, component, instance, name, labels HAVING abs(now) >= 1"""
@@ -31,8 +32,8 @@ IMPOSSIBLE = """
             child.ts < $onset::TIMESTAMP AND parent.ts < $onset::TIMESTAMP AS before,
             (epoch_us(child.ts) - epoch_us(parent.ts)) / 1000 AS delay,
             delay + (child.duration_ms - parent.duration_ms) / 2 AS shift,
-            delay < -100 OR delay > parent.duration_ms + 100 AND parent.kind = 'client' AND child.kind = 'server'
-                AND parent.error IS NOT TRUE AS wrong
+            delay < -100 OR delay > parent.duration_ms + 100 AND child.kind = 'server'
+                AND parent.kind IN ('client', 'server') AND parent.error IS NOT TRUE AS wrong
         FROM spans child JOIN spans parent ON child.trace_id = parent.trace_id AND child.parent_id = parent.span_id
         WHERE child.component <> parent.component)
     SELECT any_value(source) AS source, caller, callee, count(*) FILTER (before IS NOT TRUE) AS n,

@@ -1,0 +1,104 @@
+import json
+
+import pytest
+
+from tests.support.snapshots import RECORDINGS, blames, jsonl, log, run, series
+
+
+@pytest.mark.parametrize(("name", "verb"), [("chain", "blocks"), ("expanded", "blocks"), ("waits", "probably blocks")])
+async def test_i16_the_head_of_a_lock_chain_is_named_and_not_the_session_in_the_middle(name, verb):
+    result = await run("locks", RECORDINGS / f"lock_{name}.txt", onset=None)
+    assert blames(result) == [("nightly-export", "lock")]
+    assert f"(nightly-export, postgres, idle in transaction) {verb} 4 sessions" in result.observation
+    assert result.observation.endswith("“UPDATE orders SET status = 'exported'”")
+
+
+async def test_sessions_that_do_not_wait_show_nothing():
+    assert not (await run("locks", RECORDINGS / "lock_none.txt", onset=None)).findings
+
+
+@pytest.mark.parametrize(
+    ("rows", "start"),
+    [
+        ([{"pid": 7, "blocked_by": [8]}, {"pid": 8, "blocked_by": [7]}], "pid 7 blocks 1 session"),
+        ([{"pid": 7, "blocked_by": "{99}"}], "pid 99 blocks 1 session"),
+        ([{"blocked_pid": 7, "blocking_pid": 8, "blocking_user": "etl"}], "pid 8 (etl) blocks 1 session"),
+        (
+            [
+                {"id": 1, "command": "Query", "time": 4, "state": "Waiting for table metadata lock", "info": "SELECT"},
+                {"id": 2, "command": "Query", "time": 2, "state": "executing", "info": "SELECT 1"},
+                {"id": 3, "command": "Query", "time": 900, "state": "copy to tmp table", "info": "ALTER TABLE t"},
+            ],
+            "pid 3 (copy to tmp table) probably blocks 1 session",
+        ),
+    ],
+)
+async def test_other_shapes_of_lock_waits(rows, start):
+    result = await run("locks", records=[{"kind": "row", "data": row} for row in rows])
+    assert result.observation.startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("lag", "found"), [("00:04:10.5", True), (250.5, True), ("00:00:00.002", False), (None, False)]
+)
+async def test_replica_lag_in_a_status_row(lag, found):
+    result = await run(
+        "replica_lag", records=[{"kind": "row", "data": {"application_name": "db-2", "replay_lag": lag}}]
+    )
+    assert result.found is found
+    assert (result.observation == "db-2 is 4 min behind its primary") is found
+
+
+@pytest.mark.parametrize(("before", "after", "found"), [(0.2, 90, True), (0.2, 2, False), (3600, 3600, False)])
+async def test_replica_lag_in_metrics(before, after, found):
+    rows = series("db-2", "pg_replication_lag_seconds", lambda s: before if s < 0 else after)
+    assert (await run("replica_lag", metrics=rows)).found is found
+
+
+@pytest.mark.parametrize(("cached", "expected"), [("12.5", [("price-cache", "stale_data")]), ("9.9", [])])
+async def test_one_key_with_two_values(cached, expected):
+    texts = {
+        "db.csv": "sku,price,updated_at\nA1,5.00,monday\nB2,9.90,monday\nC3,1.00,monday\n",
+        "price-cache.csv": f"sku,price,updated_at\nA1,5,sunday\nB2,{cached},sunday\n",
+    }
+    result = await run("conflicts", texts=texts)
+    assert blames(result) == expected
+    assert ("on 1 of 2 keys: for sku B2, price is 9.90 in the one and 12.5" in result.observation) is bool(expected)
+
+
+async def test_one_setting_with_two_values():
+    texts = {
+        f"{name}.json": json.dumps({"db": {"pool": n, "tls": True}}, indent=1) for name, n in (("eu", 50), ("us", 5))
+    }
+    assert "db.pool is 50 in the one and 5 in the other" in (await run("conflicts", texts=texts)).observation
+
+
+def applied(second, order, seq, event):
+    return second, {"service": "ledger", "msg": "applied", "order_id": order, "seq": seq, "event_id": event}
+
+
+IN_ORDER = [applied(second, second % 5, second + 100, f"e{second}") for second in range(-100, 100)]
+
+
+@pytest.mark.parametrize(
+    ("extra", "said"),
+    [
+        (applied(100, 4, 150, "new"), "ledger handled 1 event out of order from 12:01:40 UTC (none before the onset)"),
+        (applied(100, 4, 199, "e99"), "ledger handled 1 event again"),
+        (applied(100, 9, 1, "new"), "No event is newly out of order or doubled."),
+    ],
+)
+async def test_events_out_of_order_or_doubled(extra, said):
+    assert (await run("ordering", texts={"events.jsonl": jsonl(*IN_ORDER, extra)})).observation.startswith(said)
+
+
+@pytest.mark.parametrize("field", ["version", "value"])
+@pytest.mark.parametrize(("filled", "expected"), [(7, [("catalog", "stale_data")]), (8, [])])
+async def test_a_cache_filled_with_what_had_been_replaced(field, filled, expected):
+    texts = {
+        "admin.log": log(*((second, f"INFO updated price key=B2 {field}={n}") for second, n in ((-300, 7), (1, 8)))),
+        "catalog.log": log(
+            *((second, f"INFO cache fill key=B2 {field}={n}") for second, n in ((-290, 7), (2, filled)))
+        ),
+    }
+    assert blames(await run("stale_cache", texts=texts)) == expected

@@ -1,0 +1,71 @@
+import json
+from datetime import datetime
+
+import pytest
+
+from tests.support.snapshots import RECORDINGS, bench, blames, run
+
+ONSETS = json.loads((RECORDINGS / "call_onsets.json").read_text())
+
+
+@pytest.mark.parametrize(
+    ("recording", "signalling", "media"),
+    [
+        ("healthy", None, None),
+        ("unavailable", "127.0.0.3 answers 503 Service Unavailable", None),
+        ("not_acceptable", "127.0.0.3 answers 488 Not Acceptable Here", "127.0.0.3 refuses an offer of PCMU"),
+        ("missing_ack", "127.0.0.2 gets no ACK through for the 200 OK", None),
+        ("slow_setup", "127.0.0.3 takes over 3 s to ring", None),
+        ("wrong_codec", None, "127.0.0.3 answers with no common codec"),
+        ("wrong_address", None, "127.0.0.3 gets no audio through (one-way audio)"),
+        ("one_way", None, "127.0.0.3 gets no audio through (one-way audio)"),
+    ],
+)
+async def test_each_recorded_fault_is_found_and_no_other(recording, signalling, media):
+    async with bench(RECORDINGS / f"{recording}.pcap.gz", onset=datetime.fromisoformat(ONSETS[recording])) as it:
+        for probe, expected in (("sip_calls", signalling), ("sip_media", media)):
+            result = await it.run(probe)
+            assert result.found is bool(expected), result.observation
+            if expected:
+                assert result.observation.startswith(f"{expected} in 6 of 6 calls")
+                assert "(0 of 4 before the onset)" in result.observation
+                assert "Call-ID" in result.lines[0]
+                assert ("names another address, 127.0.0.9" in result.observation) is (recording == "wrong_address")
+
+
+def call(id, *steps):
+    """Each step is a sender, a receiver, a method or status, and perhaps the address in its SDP."""
+    for line, (src, dst, what, *address) in enumerate(steps):
+        sdp = address and f"v=0\r\nc=IN IP4 {address[0]}\r\nm=audio 4000 RTP/AVP 0\r\n"
+        data = {"call_id": id, "src": f"{src}:5060", "dst": f"{dst}:5060", "sdp": sdp or None}
+        data |= (
+            {"status": what, "cseq_method": "INVITE"}
+            if isinstance(what, int)
+            else {"method": what, "cseq_method": what}
+        )
+        yield {"kind": "sip", "line": line, "data": data}
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ([("a", "proxy", "INVITE"), ("proxy", "b", "INVITE"), ("b", "proxy", 503), ("proxy", "a", 503)], "b"),
+        ([("a", "b", "INVITE")] * 4, "b"),
+        ([("a", "b", "INVITE"), ("b", "a", 486)], None),
+        ([("a", "b", "INVITE"), ("b", "a", 407), ("a", "b", "INVITE"), ("b", "a", 200)], None),
+    ],
+)
+async def test_who_is_blamed_for_a_failed_call(steps, expected):
+    result = await run("sip_calls", records=list(call("1", *steps)))
+    assert blames(result) == [(expected, "signalling")] * bool(expected)
+
+
+async def test_a_private_address_in_the_sdp_of_a_public_party_shows_without_rtp():
+    rows = call(
+        "1",
+        ("203.0.113.5", "198.51.100.7", "INVITE", "192.168.1.20"),
+        ("198.51.100.7", "203.0.113.5", 200, "198.51.100.7"),
+    )
+    result = await run("sip_media", records=list(rows))
+    assert blames(result) == [("203.0.113.5", "media")]
+    assert "no RTP" in result.cut
