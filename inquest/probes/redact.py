@@ -47,7 +47,7 @@ class Rule(NamedTuple):
 
 
 def _named(rest: str, replacement: str = rf"\1{MARK}") -> Rule:
-    return Rule(SECRET_NAME, rest.replace("NAME", SECRET_NAME), replacement)
+    return Rule(f"{SECRET_NAME}(?:[^a-zA-Z]|value)", rest.replace("NAME", SECRET_NAME), replacement)
 
 
 def _prefixed(prefix: str, length: int) -> Rule:

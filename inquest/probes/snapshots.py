@@ -15,7 +15,7 @@ import duckdb
 
 from inquest.orchestration.errors import InquestError, StoreError
 from inquest.orchestration.evidence import Attachment, FileRead, Image, Loaded
-from inquest.probes.ingest import documents, images, messages, readers, settle
+from inquest.probes.ingest import documents, images, levels, messages, readers, settle
 from inquest.probes.ingest.publish import publish
 from inquest.probes.ingest.stage import DATA, Read, Stage
 from inquest.probes.ingest.unpack import File, Unpacker, UnreadableError
@@ -83,7 +83,7 @@ class _Build:
             stage.run(f"ATTACH {literal(str(base))} AS base (READ_ONLY)")
             files = (dict(zip(FileRead.model_fields, row, strict=True)) for row in stage.rows("FROM base.files"))
             self._earlier = {file["source"]: FileRead(**file) for file in files}
-        stage.run(messages.macros())
+        stage.run(levels.macros())
 
     def run(self, attachments: Sequence[Attachment], batches: Sequence[Batch]) -> Loaded:
         stage = self._stage
@@ -103,6 +103,7 @@ class _Build:
                 f"INSERT INTO {table} FROM base.{table} WHERE source NOT IN ({', '.join(map(literal, ['', *sources]))})"
             )
         notes += settle.dates(stage, datetime.now(UTC).replace(tzinfo=None)).items()
+        settle.tags(stage, [source for source, read in self._reads.items() if read.tagged])
         settle.components(stage)
         for source, note in notes:
             self._reads.get(source, Read("", 0)).notes.append(note)
@@ -135,7 +136,8 @@ class _Build:
     def _fetch(self, batch: Batch) -> None:
         read = self._reads.setdefault(batch.source, Read(batch.read_as, 0))
         read.read_as += f" and {batch.read_as}" * (batch.read_as not in read.read_as)
-        read.rows += documents.add(self._stage, batch.table, batch.source, batch.rows)
+        rows = documents.add(self._stage, batch.table, batch.source, batch.rows)
+        read.rows += 0 if batch.table == "links" else rows
 
     def _listed(self, source: str, read: Read) -> FileRead:
         note = self._redactor.text("; ".join(dict.fromkeys(read.notes)))

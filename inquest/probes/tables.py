@@ -59,5 +59,7 @@ TABLES: dict[str, dict[str, str]] = {
         "data": "JSON",  # a row's keys are its headers in lower case; a document keeps its nesting
     },
     "edges": {"source": "VARCHAR", "caller": "VARCHAR", "callee": "VARCHAR"},
+    # A live metric's name or a component, and where the source's own interface shows it.
+    "links": {"source": "VARCHAR", "about": "VARCHAR", "url": "VARCHAR"},
     "files": {"source": "VARCHAR", "read_as": "VARCHAR", "rows": "BIGINT", "skipped": "BIGINT", "note": "VARCHAR"},
 }

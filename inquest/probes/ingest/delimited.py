@@ -20,6 +20,20 @@ Rows = list[tuple[int, list[str]]]
 """Each row's last line number, and its cells."""
 
 
+def read_w3c(stage: Stage, file: File) -> Sheet | None:
+    """The extended log format of IIS and CloudFront, which names its fields in a comment."""
+    if not (fields := re.match(r"(?:#.*\n){0,9}#Fields: (.+)", file.head)):
+        return None
+    rows = [line.split() for line in file.sample if not line.startswith("#")]
+    columns = [
+        Column(name, f"nullif(cells[{n + 1}], '-')", present(row[n] for row in rows if n < len(row)))
+        for n, name in enumerate(unique(fields[1].split()))
+    ]
+    cells = "string_split(replace(text, chr(9), ' '), ' ')"
+    relation = f"SELECT *, {cells} AS cells FROM ({stage.lines(file.path)}) WHERE NOT prefix(text, '#')"
+    return Sheet("W3C", relation, columns, stage.run(f"SELECT count(*) FROM ({relation})"), unparsed="text")
+
+
 def read(stage: Stage, file: File) -> Sheet | None:
     tables = [(it, *found) for it in SEPARATORS if it in file.head and (found := _table(_rows(file.head, it)))]
     if not tables:
@@ -95,7 +109,9 @@ def _plausible(header: list[str], body: Rows) -> bool:
 
 
 def _is_header(cells: list[str]) -> bool:
-    if len(cells) < 2 or _is_value(cells[0]):
+    if len(cells) < 2 or (len(cells) == 2 and not cells[0] and " " in cells[1]):  # an indented line
+        return False
+    if _is_value(cells[0]) or sum(bool(re.search(r"\d:\d\d:\d", it)) for it in cells[:4]) == 1:
         return False
     named = present(cells)
     return (
@@ -107,7 +123,7 @@ def _is_header(cells: list[str]) -> bool:
 
 
 def _is_value(cell: str) -> bool:
-    return bool(re.fullmatch(r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?%?", cell) or re.search(r"\d:\d\d:\d", cell))
+    return bool(re.fullmatch(r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?%?", cell) or re.search(r"\d:\d\d?:\d", cell))
 
 
 def _header_count(rows: Rows) -> int:

@@ -147,6 +147,7 @@ def _events(document: Any) -> list[dict[str, Any]]:
         document = [{str(at(it, "field")): at(it, "value") for it in row} for row in rows]
     elif isinstance(document, dict):
         lists = [it for it in document.values() if isinstance(at(it, "0"), dict) and isinstance(it, list)]
+        lists = [it for it in lists if it is document.get("events")] or lists
         document = lists[0] if len(lists) == 1 else [document] * (not lists)
     return document if isinstance(document, list) and all(isinstance(it, dict) for it in document) else []
 

@@ -11,6 +11,11 @@ POD_SUFFIX = rf"(?:-(?:[0-9a-f]{{8,10}}|{_HASH}{{6,10}}))?-{_HASH}{{5}}$|-[0-9a-
 """What Kubernetes adds to a workload's name: a hash and five characters, both without vowels."""
 REPLICA = rf"{POD_SUFFIX}|[-_]\d\d?$"
 GENERIC = r"(?i)logs?|metrics?|traces?|spans?|data|export|out(put)?|std(out|err)|evidence|var|access|errors?|current"
+MIXED = r"(?i)app(lication)?s?|all|combined|merged|services|system|platform|cluster|prod(uction)?|incident|messages"
+SERVICE_LIKE = r"(?i)[a-z]-[a-z]|service|svc|api|gateway"
+LOG_GROUP = r"(\d+:)?/(aws|ecs)/\S+"
+NAMED_BESIDE = {"name": {"pid", "hostname"}, "source": {"eventid"}}
+"""Headings that name the service only beside these others: in pino and bunyan, and in Windows' Event Viewer."""
 PASTED = r"(?i)paste.*|snippet|description|slack-thread|alert|untitled|(stack)?trace(back)?"
 
 
@@ -37,10 +42,26 @@ def from_file(source: str) -> str | None:
     return next((it for it in names if not re.fullmatch(GENERIC, it)), names[0])
 
 
+def service_of_file(source: str) -> str | None:
+    """As `from_file`, but None for a name that says nothing of whose the file is."""
+    name = from_file(source)
+    return None if not name or re.fullmatch(GENERIC, name) or re.fullmatch(MIXED, name) else name
+
+
+def _service_sql(column: Column) -> str:
+    """Without the quotes that Datadog adds, or the ending that systemd does."""
+    if any(cell.startswith('"') or cell.endswith(".service") for cell in column.cells):
+        return f"""regexp_replace(trim({column.sql}, '"'), '\\.service$', '')"""
+    return column.sql
+
+
 def owners(sheet: Sheet) -> tuple[str, str, list[Column]]:
     """Expressions for a row's component and instance, which are NULL where it names none, and their columns."""
     named, pod, container, host = (sheet.find(role) for role in ("component", "pod", "container", "host"))
-    choices = [it.sql for it in sheet.all("component")]
+    keys = {it.key for it in sheet.columns}
+    choices = [_service_sql(it) for it in sheet.all("component")]
+    choices += [it.sql for it in sheet.columns if it.key in NAMED_BESIDE and NAMED_BESIDE[it.key] <= keys]
+    choices += [f"split_part({it.sql}, '/', -1)" for it in sheet.columns if "log" in it.key and it.mostly(LOG_GROUP)]
     choices += [component_sql(pod.sql)] if pod else []
     choices += [container.sql] if container else []
     instance = pod or host

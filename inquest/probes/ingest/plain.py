@@ -9,10 +9,13 @@ from inquest.probes.ingest.stage import Read, Stage
 from inquest.probes.ingest.unpack import File
 from inquest.probes.redact import literal
 
-_LEVEL = r"\[?(?:TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|FATAL|CRITICAL)\b *\]?:?"
-_NAME = r"(?P<component>[a-z][a-z0-9_-]*)"
+_LEVEL = r"\[?(?i:TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|FATAL|CRITICAL)\b *\]?:?"
+_NAME = r"(?P<component>[a-z][a-z0-9_-]*|[A-Z]\w*(?:Service|Api|API|Gateway))"
 _HOST = r"(?P<instance>[\w.-]+)"
-NOT_A_SERVICE = r"main|root|.*(thread|exec|worker|pool|task|timer).*|.*\d{3}.*"
+_PROGRAM = r"(?:/\S*/)?(?P<component>[\w.-]+(?: [A-Z][a-z]+)?)(?:/[\w/-]+|\([\w-]+\))?(?:\[\d+\](?: \(\S+\))?)?: "
+NOT_A_SERVICE = r"main|root|.*(thread|exec|pool|task|timer).*|worker.*|.*\d{3}.*"
+JOINT = rf" ?(?:[\[(<]{times.WEEKDAY}\x1f[\])>]:?|{times.WEEKDAY}\x1f(?: ?\||[:,])?)[ \t]?"
+"""The brackets and marks that go with a time, which has been replaced by a unit separator."""
 
 
 class Prefix(NamedTuple):
@@ -21,20 +24,36 @@ class Prefix(NamedTuple):
     pattern: str
     envelope: bool = True
     """It was put there by whatever collected the line, and is no part of the message."""
+    tag: bool = False
+    """It may as well name a thread or a module."""
+    telling: str = ""
+    """What most of them must hold, where any first word would fit the pattern."""
+
+
+def _tag(pattern: str, telling: str = "") -> Prefix:
+    return Prefix(pattern, envelope=False, tag=True, telling=telling)
 
 
 PREFIXES = (
     Prefix(r"^(?:stdout|stderr) [FP](?: |$)"),
     Prefix(rf"^\[pod/{_HOST}/[^\]]*\] "),
-    Prefix(rf"^{_LEVEL} +\[{_NAME}\]", envelope=False),
-    Prefix(rf"^\[{_NAME}\]:? +{_LEVEL}", envelope=False),
-    Prefix(rf"^(?:- )?{_NAME}:? +(?:[-|] )?{_LEVEL}", envelope=False),
-    Prefix(rf"^{_LEVEL} +{_NAME}(?::| +[-|]) ", envelope=False),
+    Prefix(rf"^(?P<instance>[a-z][a-z0-9-]*(?:{names.POD_SUFFIX.replace('$', '')})) "),
+    Prefix(r"^(?:\S*/)?(?P<component>[\w-]+)\.log[\w.:-]* "),
+    Prefix(r"^(?:app|heroku)\[(?P<component>[a-z][\w-]*)[\w.]*\]: "),
+    Prefix(rf"^ ?{_LEVEL} (?:\d+ --- )?\[{_NAME}(?:,\w*,|\] \[[ \w.-]{{15}}\])", envelope=False),
+    Prefix(r"^(?: *\d+ +\d+ [VDIWEF] |[VDIWEF]/)(?P<component>[^\s:(]+)", envelope=False),
+    _tag(rf"^ ?{_LEVEL} *\[{_NAME}\]"),
+    _tag(rf"^\[{_NAME}\]:? *{_LEVEL}"),
+    _tag(rf"^(?:- )?{_NAME}:? +(?:[-|] )?{_LEVEL}"),
+    _tag(rf"^ ?{_LEVEL}(?: *\|)? +{_NAME}(?::| +[-|]) "),
     Prefix(r"\b(?:service|svc|app)=\"?(?P<component>[\w.-]+)", envelope=False),
-    Prefix(rf"^{_LEVEL} +(?P<component>[a-z][a-z0-9-]*(?:-[a-z0-9]+|service|api)) ", envelope=False),
+    _tag(rf"^ ?{_LEVEL}[ \t]+{_NAME}[ \t]+", telling=rf"{names.SERVICE_LIKE}|(  |\t)$"),
     Prefix(r"^(?P<instance>[a-z][\w.-]*) +\| ?"),
-    Prefix(rf"^<\d+>1 {_HOST} (?P<component>[\w./-]+) \S+ \S+ (?:- )?"),
-    Prefix(rf"^(?:<\d+>)?{_HOST} (?:\S*/)?(?P<component>[\w.-]+)(?:\([\w-]+\))?(?:\[\d+\])?: "),
+    Prefix(rf"^<(?P<priority>\d{{1,3}})>1 {_HOST} (?P<component>[\w./-]+) \S+ \S+ (?:- )?"),
+    Prefix(rf"^(?:<(?P<priority>\d{{1,3}})> ?)?{_HOST} {_PROGRAM}", telling=r"^(?![A-Z][a-z]+ )|\d\]"),
+    Prefix(rf"[A-Z][a-z]{{2}} +\d+ \d\d:\d\d:\d\d (?:\S+[/@])?{_HOST} {_PROGRAM}", envelope=False),
+    _tag(rf"^(?P<instance>[a-z][\w.-]*\d[\w.-]*) {_NAME} +{_LEVEL}"),
+    _tag(rf"^\[{_NAME}\]:? "),
 )
 
 
@@ -44,21 +63,31 @@ def read(stage: Stage, file: File) -> Read:
     clock = times.clock(matches) if matches else None
     relation = _timed(stage.lines(file.path), clock, matches)
     sample = [_without(match) if match and clock else line for line, match in found]
-    prefix = _prefix([it for it in sample if not re.match(f"{messages.FRAME}|{messages.BESIDE}", it)])
-    component, instance, message = literal(names.from_file(file.source)), "NULL::VARCHAR", "message"
+    heads = [it for it, (_, timed) in zip(sample, found, strict=True) if not _goes_on(it.lstrip(" ") if timed else it)]
+    prefix = _prefix(heads)
+    columns = {"component": "NULL", "instance": "NULL::VARCHAR", "level": "NULL::VARCHAR", "message": "message"}
     if prefix:
-        relation, component, instance, message = _owned(relation, prefix, component, sample)
+        relation = f"SELECT *, regexp_extract(message, {literal(prefix.pattern)}) AS prefix FROM ({relation})"
+        columns |= _owned(prefix, sample)
         sample = [re.sub(prefix.pattern, "", it) if prefix.envelope else it for it in sample]
-    query = f"""SELECT ts, line, {component} AS component, {instance} AS instance, NULL::VARCHAR AS level,
-        {message} AS message, NULL::VARCHAR AS trace_id, NULL::VARCHAR AS attrs FROM ({relation})"""
+    owner = names.from_file(file.source)
+    owner = owner if clock or not re.fullmatch(names.GENERIC, owner or "") else None
+    columns["component"] = f"coalesce({columns['component']}, {literal(owner)})"
+    query = f"""SELECT ts, line, {", ".join(f"{sql} AS {name}" for name, sql in columns.items())},
+        NULL::VARCHAR AS trace_id, NULL::VARCHAR AS attrs FROM ({relation})"""
     rows = messages.insert(stage, file.source, query, sample)
-    return Read("logs (text)" if clock else "text", rows, notes=list(clock.notes) if clock else [])
+    notes = list(clock.notes) if clock else []
+    return Read("logs (text)" if clock else "text", rows, notes=notes, tagged=bool(prefix and prefix.tag))
+
+
+def _goes_on(line: str) -> bool:
+    return bool(re.match(f"{messages.FRAME}|{messages.BESIDE}", line[:300]))
 
 
 def _stamps(found: list[tuple[str, re.Match[str] | None]]) -> list[re.Match[str]]:
     """A time that opens a line is its stamp. One further in is so only if most lines have one."""
     matches = [match for _, match in found if match]
-    if len(matches) * 2 > sum(not re.match(f"{messages.FRAME}|{messages.BESIDE}", line) for line, _ in found):
+    if len(matches) * 2 > sum(not _goes_on(line) for line, _ in found):
         kinds = Counter(re.sub(r"\w+", "", match[1]) for match in matches)
         return [it for it in matches if _opens(it) or kinds[re.sub(r"\w+", "", it[1])] * 5 > len(matches)]
     return [match for match in matches if _opens(match)]
@@ -69,8 +98,8 @@ def _opens(match: re.Match[str]) -> bool:
 
 
 def _without(match: re.Match[str]) -> str:
-    lead = re.sub(rf"[\[(]?{times.WEEKDAY}$", "", match.string[: match.start()])
-    return lead + re.sub(r"^[\]):,|]?[ \t]?", "", match.string[match.end() :])
+    joined = f"{match.string[: match.start()]}\x1f{match.string[match.end() :]}"
+    return re.sub(JOINT, " ", joined, count=1).removeprefix(" ")
 
 
 def _timed(lines: str, clock: times.Clock | None, matches: list[re.Match[str]]) -> str:
@@ -78,43 +107,56 @@ def _timed(lines: str, clock: times.Clock | None, matches: list[re.Match[str]]) 
     if not clock:
         return f"SELECT NULL::TIMESTAMP AS ts, line, text AS message FROM ({lines})"
     reach = max(match.start() for match in matches)
-    lead = f"regexp_extract(text, {literal(f'^(|.{{0,{reach + 20}}}?[^0-9.]){clock.body}')}, 1)"
+    lead = f"regexp_extract(text, {literal(f'^(|.{{0,{reach + 60}}}?[^0-9.]){clock.body}')}, 1)"
     if reach < 2:
         lead = r"regexp_extract(text, '^[\[(IWEF]')" if reach else "''"
     timed = clock.read(
         f"SELECT *, {lead} AS lead FROM ({lines})", "substr(text, length(lead) + 1)" if reach else "text", "ts"
     )
-    rest = "length(lead) + ts_length + 1"
-    tidy = rf"""regexp_replace(if(length(lead) = 1 AND lead <> '[', lead || ' ', lead), '[\[(]?{times.WEEKDAY}$', '')
-        || regexp_replace(substr(text, {rest}), '^[\]):,|]?[ \t]?', '')"""
-    quick = f"lead = '' AND substr(text, {rest}, 1) = ' ' THEN substr(text, {rest} + 1)"
-    return f"SELECT ts, line, CASE WHEN ts IS NULL THEN text WHEN {quick} ELSE {tidy} END AS message FROM ({timed})"
+    rest = f"SELECT *, substr(text, length(lead) + ts_length + 1) AS rest FROM ({timed})"
+    quick = "lead = '' AND prefix(rest, ' ') AND NOT prefix(rest, ' |')"
+    joined = f"regexp_replace(lead || chr(31) || rest, {literal(JOINT)}, ' ')"
+    spaced = (
+        f"SELECT ts, line, CASE WHEN ts IS NULL THEN text WHEN {quick} THEN rest ELSE {joined} END AS it FROM ({rest})"
+    )
+    return f"SELECT ts, line, if(ts IS NOT NULL AND prefix(it, ' '), substr(it, 2), it) AS message FROM ({spaced})"
 
 
 def _prefix(sample: list[str]) -> Prefix | None:
     for prefix in PREFIXES:
         matches = [match for line in sample if (match := re.search(prefix.pattern, line[:300]))]
-        named = [name for match in matches for name in match.groupdict().values()]
-        wrong = rf"{_LEVEL}|[A-Z]{{1,2}}" if prefix.envelope else NOT_A_SERVICE
-        if len(matches) > len(sample) * 0.7 and sum(bool(re.fullmatch(wrong, it)) for it in named) * 5 <= len(named):
+        named = [re.sub(names.POD_SUFFIX, "", name) for it in matches for name in it.groupdict().values() if name]
+        wrong = rf"{_LEVEL}|{NOT_A_SERVICE if prefix.tag else '[A-Z]{1,2}'}"
+        if (
+            len(matches) > len(sample) * 0.7
+            and sum(bool(re.fullmatch(wrong, it)) for it in named) * 5 <= len(named)
+            and sum(bool(re.search(prefix.telling, it[0])) for it in matches) * 2 > len(matches)
+        ):
             return prefix
     return None
 
 
-def _owned(relation: str, prefix: Prefix, otherwise: str, sample: list[str]) -> tuple[str, str, str, str]:
-    """The relation with the prefix read, and expressions for the component, the instance and the message."""
+def _owned(prefix: Prefix, sample: list[str]) -> dict[str, str]:
+    """Expressions for the columns that a line's `prefix` gives."""
     regex = re.compile(prefix.pattern)
-    usual = {match[0]: match for line in sample if (match := regex.search(line[:300]))}
+    usual = Counter(match[0] for line in sample if (match := regex.search(line[:300])))
 
-    def group(name: str) -> str:
+    def group(name: str, without: str = "$^") -> str:
         """Capturing is slow, so the few prefixes that most lines have are looked up."""
         if name not in regex.groupindex:
             return "NULL::VARCHAR"
-        known = (f"WHEN prefix = {literal(text)} THEN {literal(it[name])}" for text, it in usual.items())
+        values = {
+            text: re.sub(without, "", it[name] or "") for text, _ in usual.most_common() if (it := regex.search(text))
+        }
+        known = " ".join(f"WHEN prefix = {literal(text)} THEN {literal(it or None)}" for text, it in values.items())
         captured = f"regexp_extract(prefix, {literal(prefix.pattern)}, {regex.groupindex[name]})"
-        return f"CASE {' '.join(known) * (len(usual) < 40)} WHEN prefix <> '' THEN {captured} END"
+        other = f"nullif(regexp_replace({captured}, {literal(without)}, ''), '')"
+        return f"CASE {known * (len(usual) < 40)} WHEN prefix <> '' THEN {other} END"
 
-    relation = f"SELECT *, regexp_extract(message, {literal(prefix.pattern)}) AS prefix FROM ({relation})"
-    component = group("component") if "component" in regex.groupindex else names.component_sql(group("instance"))
-    message = "substr(message, length(prefix) + 1)" if prefix.envelope else "message"
-    return relation, f"coalesce({component}, {otherwise})", group("instance"), message
+    named = "component" in regex.groupindex
+    return {
+        "component": group("component", names.POD_SUFFIX) if named else group("instance", names.REPLICA),
+        "instance": group("instance"),
+        "level": f"({group('priority')}::INT % 8)::VARCHAR",
+        "message": "substr(message, length(prefix) + 1)" if prefix.envelope else "message",
+    }

@@ -42,7 +42,9 @@ def publish(stage: Stage, path: Path, redactor: Redactor, files: list[FileRead])
 
 def _compression(name: str, kind: str) -> str:
     """Trying out every method on every column takes longer than writing it."""
-    return f" USING COMPRESSION {'uncompressed' if name in BULKY else 'dict_fsst'}" * (kind in TEXT)
+    return f" USING COMPRESSION {'uncompressed' if name in BULKY or name.endswith('_id') else 'dict_fsst'}" * (
+        kind in TEXT
+    )
 
 
 def _logs(stage: Stage, redactor: Redactor, count: int) -> str:
@@ -53,7 +55,10 @@ def _logs(stage: Stage, redactor: Redactor, count: int) -> str:
         return query
     some = f"(FROM main.logs WHERE hash(line) % {count // templates.SAMPLE + 1} = 0 OFFSET 0)"
     sample = query.replace("FROM main.logs", f"FROM {some}")
-    return templates.generalised(query, stage.column(f"SELECT DISTINCT template FROM ({sample}) ORDER BY 1"))
+    return templates.generalised(
+        query,
+        stage.column(f"SELECT template FROM ({sample}) GROUP BY ALL HAVING count(*) <= {templates.RARE} ORDER BY 1"),
+    )
 
 
 def _redacted(stage: Stage, redactor: Redactor, table: str, count: int) -> str:

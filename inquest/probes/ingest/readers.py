@@ -24,6 +24,7 @@ def read(stage: Stage, file: File) -> Read:
         diffs.read,
         calls.read_text,
         _of_sheet(structured.logfmt),
+        _of_sheet(delimited.read_w3c),
         documents.read_yaml,
         _printed,
         _of_sheet(delimited.read),

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from inquest.probes.ingest import names
-from inquest.probes.ingest.sheet import Column, Sheet
+from inquest.probes.ingest.sheet import STREAMS, Column, Sheet
 from inquest.probes.ingest.stage import Read, Row, Stage
 from inquest.probes.redact import SECRET_NAME, literal
 
@@ -22,22 +22,11 @@ MEASURE = (
     r"|(?:work)?load|throughput|success|availability|p\d\d|http|queue|pool|heap|gc|restarts|container|istio|response)"
 )
 QUALIFIER = r"(?i:avg|mean|max|min|total|sum|node|pod|system|process|jvm|used|free|active|idle|num|open|client|server)"
-OWNER_LABELS = [
-    "service",
-    "service_name",
-    "app",
-    "deployment",
-    "workload",
-    "destination_workload",
-    "pod",
-    "pod_name",
-    "container",
-    "job",
-    "host",
-    "instance",
-    "node",
-]
-HOST_LABELS = ["pod", "pod_name", "instance", "host"]
+OWNER_LABELS = (
+    *("service", "service_name", "app", "deployment", "workload", "destination_workload"),
+    *("pod", "pod_name", "container", "job", "host", "instance", "node"),
+)
+HOST_LABELS = ("pod", "pod_name", "instance", "host")
 LABEL_HEADINGS = r"(status|response)?code|status|id|.*[a-z]_id|port|pid|le|quantile|shard|partition|version|index"
 
 
@@ -94,7 +83,7 @@ def labelled(name: str, labels: Mapping[str, str]) -> Row:
 
 def _are_labels(labels: list[Column], values: list[Column], sheet: Sheet) -> bool:
     """Labels are few and short, and repeat. Otherwise the rows are events that happen to hold numbers."""
-    most = 0 if sheet.printed or sheet.syntax in ("JSON Lines", "logfmt") else len(values) + 1
+    most = 0 if sheet.printed or sheet.syntax in STREAMS else len(values) + 1
     return len(labels) <= most and all(
         it.mostly(r"\S{1,80}( \S+)?") and len(set(it.cells)) <= max(3, len(it.cells) * 0.6) for it in labels
     )

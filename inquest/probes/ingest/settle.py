@@ -1,7 +1,9 @@
 """What can be decided only once all files are staged: years, spellings, and which series are counters."""
 
+import re
 from datetime import datetime, timedelta
 
+from inquest.probes.ingest import names
 from inquest.probes.ingest.stage import Stage
 from inquest.probes.ingest.times import NO_YEAR
 from inquest.probes.redact import literal
@@ -40,6 +42,21 @@ def dates(stage: Stage, today: datetime) -> dict[str, str]:
             f"times have no {what} is assumed, {'by the other evidence' if known else 'the latest it can be'}"
         )
     return notes
+
+
+def tags(stage: Stage, tagged: list[str]) -> None:
+    """Among logs that are named after their services, a tag that names nothing else is a module, such as `[db]`."""
+    if not tagged:
+        return
+    every = " UNION ".join(f"SELECT DISTINCT '{table}', source, component FROM {table}" for table in TIMED)
+    rows = [row for row in stage.rows(every) if row[2]]
+    files = {source: names.service_of_file(source) for table, source, _ in rows if table == "logs"}
+    services = set(files.values()) - {None}
+    known = services | {name for _, source, name in rows if source not in tagged}
+    for source in (it for it in tagged if files.get(it) and len(services) > 1):
+        found = {name for _, it, name in rows if it == source} - {files[source]}
+        if sum(name in known or bool(re.search(names.SERVICE_LIKE, name)) for name in found) * 2 <= len(found):
+            stage.run(f"UPDATE logs SET component = {literal(files[source])} WHERE source = {literal(source)}")
 
 
 def components(stage: Stage) -> None:

@@ -2,8 +2,8 @@
 
 import re
 
-from inquest.probes.ingest import messages, names, series, times
-from inquest.probes.ingest.sheet import Column, Sheet
+from inquest.probes.ingest import levels, messages, names, series, times
+from inquest.probes.ingest.sheet import STREAMS, Column, Sheet
 from inquest.probes.ingest.stage import Read, Stage
 from inquest.probes.redact import literal
 
@@ -14,7 +14,6 @@ CHANGES = {
     "config": "config|setting|scal(e|ing)|rotat",
     "deploy": "deploy|release|rollout|rolled out|upgrade|install",
 }
-STREAMS = ("JSON Lines", "logfmt")
 MILLISECONDS = {
     "ns|nanos?|nanoseconds": 1e-6,
     "us|µs|micros|microseconds": 1e-3,
@@ -22,8 +21,10 @@ MILLISECONDS = {
     "s|seconds": 1e3,
 }
 ERRORS = (
-    "err|exception|exc_?info|stack_?(trace)?|traceback|error[._](message|stack(_trace)?)|error|errorCode|errorMessage"
+    r"exc_?info|stack_?(trace)?|traceback|(err|error|exception|thrown)([._](message|stack(_?trace)?))?"
+    r"|errorCode|errorMessage|@x"
 )
+AZURE_LEVELS = ["DEBUG", "INFO", "WARN", "ERROR", "FATAL"]
 
 
 def read(stage: Stage, source: str, sheet: Sheet, *, only_events: bool = False) -> Read | None:
@@ -103,8 +104,9 @@ def _changes(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[C
         return None
     component, _, owners = names.owners(sheet)
     summary = sheet.find("summary")
-    rest = [it for it in sheet.columns if it not in [*clocks, *owners]]
-    spelled = f"concat_ws(' ', NULL, {', '.join(f'{literal(it.name + chr(61))} || {it.sql}' for it in rest)})"
+    rest = [it for it in sheet.columns if it not in [*clocks, *owners, kind]]
+    fields = ", ".join(f"{literal(it.name.lower() + ' ')} || {it.sql}" for it in rest) or "NULL"
+    spelled = f"concat_ws(': ', {kind.sql if kind else 'NULL'}, nullif(concat_ws(', ', NULL, {fields}), ''))"
     kinds = [
         change_kind(it) for it in (kind.sql if kind else "NULL", summary.sql if summary else "NULL", literal(keys))
     ]
@@ -118,6 +120,9 @@ def _changes(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[C
 
 def _logs(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Column]) -> Read | None:
     texts = [it for it in sheet.all("message") if not it.mostly(series.NUMBER)]
+    if not texts and any(it.mostly(f"(?i){levels.WORDS}") for it in sheet.all("level")) and sheet.syntax not in STREAMS:
+        worded = [it for it in sheet.columns if it not in clocks and it.mostly(r"(?s)\S+ \S+ .*")]
+        texts = sorted(worded, key=lambda it: -len("".join(it.cells)))[:1]
     if not texts or (sheet.printed and not sheet.find("level")) or not (clocks or sheet.syntax in STREAMS):
         return None
     return _log_rows(stage, source, sheet, timed, [*clocks, texts[0]], f"coalesce({', '.join(it.sql for it in texts)})")
@@ -139,19 +144,25 @@ def _events(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Co
 
 def _log_rows(stage: Stage, source: str, sheet: Sheet, timed: str, used: list[Column], message: str) -> Read:
     _, instance, owners = names.owners(sheet)
-    levels = [it for it in sheet.all("level") if it.key != "status" or it.mostly(f"(?i){messages.WORDS}")]
+    grades = [it for it in sheet.all("level") if not it.key.endswith("status") or it.mostly(f"(?i){levels.WORDS}")]
+    grades.sort(key=lambda it: it.mostly(r"\d+"))  # Each logger has numbers of its own, so words go first.
     for error in (it for it in sheet.columns if re.fullmatch(f"(?i){ERRORS}", it.name) and not it.mostly("true|false")):
         new = f"if(contains({message}, {error.sql}), NULL, {error.sql})" if len(message) < 200 else error.sql
         message = f"concat({message}, if(contains({error.sql}, chr(10)), chr(10), ': ') || {new})"
     ids = [sheet.find("trace_id"), sheet.find("span_id")]
     query = f"""
         SELECT ts, line, {names.owner_sql(sheet, source)} AS component, {instance} AS instance,
-            coalesce({", ".join(it.sql for it in levels) or "NULL::VARCHAR"}) AS level,
+            coalesce({", ".join(map(_level, grades)) or "NULL::VARCHAR"}) AS level,
             rtrim(coalesce(nullif({message}, ''), {sheet.unparsed}), chr(10)) AS message,
             {sheet.sql("trace_id")} AS trace_id, {sheet.sql("span_id")} AS span_id,
-            {sheet.rest([*used, *owners, *ids, *levels[:1]])}::VARCHAR AS attrs
+            {sheet.rest([*used, *owners, *ids, *grades[:1]])}::VARCHAR AS attrs
         FROM ({timed})"""
     return Read(f"logs ({sheet.syntax})", messages.insert(stage, source, query, used[-1].cells))
+
+
+def _level(column: Column) -> str:
+    azure = column.key == "severitylevel" and column.mostly("[0-4]")
+    return f"{AZURE_LEVELS}[try_cast({column.sql} AS INT) + 1]" if azure else column.sql
 
 
 def _edges(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Column]) -> Read | None:

@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import lru_cache
+from itertools import product
 
 from inquest.probes.ingest import times
 from inquest.probes.redact import literal
@@ -13,11 +14,12 @@ ROLES = {
     "time": "timestamp|time|ts|datetime|eventtime|starttime(unixnano|millis|utc)?|start|startedat|timeunixnano|date"
     "|realtimetimestamp|asctime|t|timegenerated|timelocal|timeiso8601|createdat|created|deployedat|updated|when|at",
     "end": "endtime(unixnano)?|end|endedat|finishtime",
-    "message": "message|msg|log|logmessage|textpayload|(jsonpayload|fields|record)(message|msg)|body|content|line"
-    "|logline|text|m|mt|shortmessage|raw|event",
-    "level": "level|loglevel|severity(text)?|levelname|lvl|l|priority|status|s",
+    "message": "message|msg|renderedmessage|log|logmessage|textpayload|(jsonpayload|fields|record)(message|msg)"
+    "|body|content|line|logline|text|m|mt|messagetemplate|shortmessage|raw|event",
+    "level": "level|loglevel|(error)?severity(text|level)?|level(display)?name|entrytype|lvl|l|priority|status|s",
     "component": "(resource(attributes)?|process|localendpoint)?service(name)?|microservice|svc|app(lication)?(name)?"
-    "|kuberneteslabelsapp|deployment|workload|component|job|syslogidentifier|systemdunit|functionname|eventsource",
+    "|kuberneteslabelsapp|deployment|workload|component|job|syslogidentifier|systemdunit|functionname|eventsource"
+    "|approlename|providername",
     "container": "(kubernetes|k8s|resourcelabels)?container(name)?|loggroup(name)?",
     "pod": "(kubernetes|k8s|resourcelabels)?pod(name)?",
     "host": "instance(id)?|host(name)?|cmdbid|node(name)?|server|machine|logstream(name)?",
@@ -37,6 +39,10 @@ ROLES = {
     "summary": "summary|description|change|title|message|details?|what|text|note",
 }
 """For each role, its usual headings, likeliest first, in lower case and without punctuation."""
+WRAPPERS = r"(?i)^(?:(?:result|attributes|labels|properties|fields|resource|record|extra|jsonPayload|kubernetes)\.)+"
+"""Objects that hold a record's own fields."""
+STREAMS = ("JSON Lines", "logfmt", "W3C")
+"""Syntaxes in which each row is an event."""
 BLANK = {"", "-", "nan", "null", "none", "n/a", "na", "#n/a", "undefined", "no data", "–", "—", "#div/0!"}
 
 
@@ -51,7 +57,7 @@ class Column:
 
     @property
     def key(self) -> str:
-        return re.sub(r"[\W_]", "", self.name.lower())
+        return _key(self.name)
 
     def mostly(self, pattern: str) -> bool:
         return sum(bool(re.fullmatch(pattern, cell)) for cell in self.cells) > len(self.cells) * 0.8
@@ -75,7 +81,7 @@ class Sheet:
     """The text of such a row."""
 
     def all(self, role: str) -> list[Column]:
-        ranked = [(rank, n) for n, it in enumerate(self.columns) if it.cells and (rank := _rank(role, it.key)) >= 0]
+        ranked = [(rank, n) for n, it in enumerate(self.columns) if it.cells and (rank := _rank(role, it.name))]
         return [self.columns[n] for _, n in sorted(ranked)]
 
     def find(self, role: str) -> Column | None:
@@ -92,11 +98,12 @@ class Sheet:
 
     def timed(self) -> tuple[str, list[Column]]:
         """The relation with a `ts` for each row, and the columns that give it: none, if no column holds times."""
-        date, clock = (next((it for it in self.columns if it.key == key), None) for key in ("date", "time"))
-        if date and clock and clock.cells and clock.mostly(r"\d\d?:\d\d.*") and date.mostly("[^:]+"):
-            cells = [f"{day} {time}" for day, time in zip(date.cells, clock.cells, strict=False)]
-            if found := times.of_cells(cells, clock.name):
-                return self._read(found, f"{date.sql} || ' ' || {clock.sql}"), [date, clock]
+        parts = [it for key in ("year", "month", "date", "day", "time") for it in self.columns if it.key == key]
+        parts = [it for it in parts if not it.mostly("(Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*")]
+        if len(parts) > 1 and parts[-1].mostly(r"\d\d?:\d\d.*|\d{6}") and parts[0].mostly("[^:]+"):
+            cells = [" ".join(row) for row in zip(*(it.cells for it in parts), strict=False)]
+            if found := times.of_cells(cells, parts[-1].name):
+                return self._read(found, " || ' ' || ".join(it.sql for it in parts)), parts
         named = self.all("time") + [it for it in self.columns if re.search("time|date|zeit|epoch|fecha", it.key)]
         first = [it for it in self.columns[:2] if not it.mostly(r"[\d.]+") or not it.name.strip("column0123456789")]
         clocks = [(it, found) for it in (named + first)[:8] if (found := times.of_cells(it.cells[::3], it.name))]
@@ -118,10 +125,16 @@ class Sheet:
         return clock.read(self.relation, f"regexp_replace({text}, '^ *{times.WEEKDAY}', '')", "ts")
 
 
-@cache
-def _rank(role: str, key: str) -> int:
+def _key(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.lower())
+
+
+@lru_cache(1 << 16)
+def _rank(role: str, heading: str) -> int:
+    """From 1 for a role's likeliest heading, or 0 if it is none of them."""
     names = re.findall(r"(?:[^|(]|\((?:[^()]|\([^()]*\))*\))+", ROLES[role])
-    return next((rank for rank, name in enumerate(names) if re.fullmatch(name, key)), -1)
+    keys = (_key(heading), _key(re.sub(WRAPPERS, "", heading)))
+    return next((rank for rank, (key, name) in enumerate(product(keys, names), 1) if re.fullmatch(name, key)), 0)
 
 
 def unique(names: Iterable[str]) -> list[str]:

@@ -28,6 +28,8 @@ class Read:
     rows: int
     skipped: int = 0
     notes: list[str] = field(default_factory=list)
+    tagged: bool = False
+    """Its components come from tags in the text, which may instead be the modules of one service."""
 
 
 class Stage:

@@ -43,7 +43,10 @@ def json_lines(stage: Stage, file: File) -> Sheet | None:
     sample = _objects(it for it in file.sample if it.lstrip().startswith("{"))
     if len(sample) < 2 or len(sample) * 2 < sum(not it[0].isspace() for it in file.sample):
         return None
-    return _sheet(stage, "JSON Lines", stage.lines(file.path), "text", sample)
+    sheet = _sheet(stage, "JSON Lines", stage.lines(file.path), "text", sample)
+    if torn := stage.run("SELECT count(*) FROM raw WHERE prefix(text, '{') AND NOT json_valid(text)"):
+        sheet.notes.append(f"torn lines of JSON: {torn:,}")
+    return sheet
 
 
 def logfmt(stage: Stage, file: File) -> Sheet | None:
@@ -53,8 +56,9 @@ def logfmt(stage: Stage, file: File) -> Sheet | None:
     pairs = [[pair.partition("=") for pair in re.findall(PAIR, line)] for line in lines]
     sample = [{key: value.strip('"') for key, _, value in line} for line in pairs]
     value = "substr(pair, instr(pair, '=') + 1)"
+    quoted = f"""prefix({value}, '"') AND json_valid({value})"""
     member = (
-        f"""'"' || split_part(pair, '=', 1) || '":' || if(prefix({value}, '"'), {value}, to_json({value})::VARCHAR)"""
+        f"""'"' || split_part(pair, '=', 1) || '":' || if({quoted}, {value}, to_json(trim({value}, '"'))::VARCHAR)"""
     )
     members = f"list_transform(regexp_extract_all(text, {literal(PAIR)}), lambda pair: {member})"
     as_json = f"CASE WHEN regexp_matches(text, '^[\\w.@/-]+=') THEN '{{' || array_to_string({members}, ',') || '}}' END"

@@ -21,6 +21,8 @@ THROWN = r"\n[\w.$]*(?:Error|Exception)\w*[^\n]{0,120}"
 WORD = r"[\w.@$-]+"
 LONGEST = 500
 VARIETY = 8
+RARE = 10
+"""A template that a sample holds more often than this stands for itself."""
 MAX_PATTERNS = 200
 SAMPLE = 20_000
 
@@ -61,8 +63,8 @@ def _skeletons(sample: Iterable[str]) -> list[tuple[str | None, ...]]:
         counts = {n: seen[len(parts), n, parts[n]] for n in range(1, len(parts), 2)}
         usual = median(counts.values())
         slots = {n for n, count in counts.items() if count * VARIETY / 2 <= usual and not re.search(ALARM, parts[n])}
-        if 0 < len(slots) * 3 <= len(counts):
+        if 0 < len(slots) * 2 < len(counts):
             skeleton = tuple(None if n in slots else part for n, part in enumerate(parts))
             variety[skeleton] += 1
-            fillers[skeleton].add(parts[min(slots)])
+            fillers[skeleton].add(parts[min(slots, key=counts.__getitem__)])
     return [it for it, _ in variety.most_common(MAX_PATTERNS) if len(fillers[it]) >= VARIETY]

@@ -11,11 +11,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 from itertools import product
+from zoneinfo import available_timezones
 
 from inquest.probes.redact import literal
 
 NO_YEAR = 1904
 """Stands for the year until all files are read. It has a 29 February. A time without a date falls in 1900."""
+REACH = 200
+"""How far into a line its time may start."""
 EPOCH = "%s"
 ISO = ("%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S")
 DATES = (
@@ -25,7 +28,7 @@ DATES = (
 )
 LAYOUTS = (
     *ISO,
-    *("%b %d %H:%M:%S %Y", "%b %d %H:%M:%S.%f %Y", "%b %d %H:%M:%S UTC %Y", "%d/%b/%Y:%H:%M:%S"),
+    *("%b %d %H:%M:%S %Y", "%b %d %H:%M:%S.%f %Y", "%b %d %H:%M:%S %Z %Y", "%d/%b/%Y:%H:%M:%S"),
     *("%Y-%m-%d-%H.%M.%S", "%Y-%m-%d_%H:%M:%S", "%Y/%m/%d - %H:%M:%S", "%b %d, %Y @ %H:%M:%S", "%Y-%m-%dT%H:%M"),
     *(date + gap + clock for clock, gap, date in product(("%H:%M:%S", "%H:%M"), (" ", ", "), DATES)),
     *("%Y%m%d-%H:%M:%S", "%Y%m%d %H:%M:%S", "%Y%m%dT%H%M%S", "%Y%m%d %H%M%S", "%Y%m%d-%H%M%S", "%Y%m%d_%H%M%S"),
@@ -34,20 +37,13 @@ LAYOUTS = (
     *(EPOCH, "%H:%M:%S"),
 )
 CELL_LAYOUTS = (*LAYOUTS, *DATES, "%H:%M")
-MONTHS = [
-    "January",
-    "February",
-    "March",
-    "April",
-    "May",
-    "June",
-    "July",
-    "August",
-    "September",
-    "October",
-    "November",
-    "December",
-]
+MONTHS = "January|February|March|April|May|June|July|August|September|October|November|December"
+ZONES = {
+    **{"UTC": 0, "GMT": 0, "WET": 0, "BST": 60, "CET": 60, "CEST": 120, "EET": 120, "EEST": 180, "MSK": 180},
+    **{"IST": 330, "SGT": 480, "HKT": 480, "JST": 540, "KST": 540, "AEST": 600, "AEDT": 660, "NZST": 720, "NZDT": 780},
+    **{"BRT": -180, "EST": -300, "EDT": -240, "CST": -360, "CDT": -300, "MST": -420, "MDT": -360, "PST": -480},
+    "PDT": -420,
+}
 FIELDS = {
     "%Y": r"(?:19|20)\d\d",
     "%y": r"\d\d",
@@ -57,21 +53,17 @@ FIELDS = {
     "%M": r"[0-5]?\d",
     "%S": r"[0-5]?\d",
     "%f": r"\d{1,6}",
-    "%b": f"(?i:{'|'.join(month[:3] for month in MONTHS)})",
-    "%B": f"(?:{'|'.join(MONTHS)})",
+    "%b": f"(?i:{'|'.join(month[:3] for month in MONTHS.split('|'))})",
+    "%B": f"(?:{MONTHS})",
+    "%Z": f"(?:{'|'.join(ZONES)})",
     "%s": r"(?:1\d{9}(?:\d{3}){0,3}(?:[.,]\d+)?|1[.,]\d+[eE]\+?(?:0?9|12|15|18))",
     " ": " +",
-}
-ZONES = {
-    **{"UTC": 0, "GMT": 0, "WET": 0, "BST": 60, "CET": 60, "CEST": 120, "EET": 120, "EEST": 180, "MSK": 180},
-    **{"IST": 330, "SGT": 480, "HKT": 480, "JST": 540, "KST": 540, "AEST": 600, "AEDT": 660, "NZST": 720, "NZDT": 780},
-    **{"BRT": -180, "EST": -300, "EDT": -240, "CST": -360, "CDT": -300, "MST": -420, "MDT": -360, "PST": -480},
-    "PDT": -420,
 }
 AMBIGUOUS_ZONES = {"CST": "US Central time", "IST": "India's time"}
 WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?"
 OFFSET = r"[+-](?:0\d|1[0-4])(?::?[0-5]\d)?\b"
-ZONE = rf"(?:Z\b| ?{OFFSET}| \(?(?:UTC|GMT)[+-]\d\d?(?::?\d\d)?\)?| ?(?:{'|'.join(ZONES)})\b)"
+REGION = r"(?:Africa|America|Asia|Atlantic|Australia|Europe|Pacific|US)(?:/[A-Z][A-Za-z_]*[a-z])+"
+ZONE = rf"(?:Z\b| {REGION}| ?{OFFSET}| \(?(?:UTC|GMT)[+-]\d\d?(?::?\d\d)?\)?| ?(?:{'|'.join(ZONES)})\b)"
 TAIL = rf"(?:[.,]\d{{1,9}}|:\d{{1,3}}\b)?(?:[ \x{{202f}}]?[APap][Mm]\b)?{ZONE}?"
 QUICK = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:\d\d)?"
 PY_TAIL = TAIL.replace(r"\x{202f}", "\u202f")
@@ -117,6 +109,8 @@ class Clock:
     notes: tuple[str, ...] = ()
     minutes: int = 0
     """The offset of times that name no zone."""
+    region: str = ""
+    """A zone such as Europe/Berlin, which the times or their heading name."""
 
     @property
     def body(self) -> str:
@@ -129,14 +123,18 @@ class Clock:
         minutes = f"720 * half_day(_time, _tail) - zone_minutes(_tail, {otherwise})"
         # DuckDB's own cast is several times as quick, and right for ISO times that name no zone by letters.
         quick = f"""CASE WHEN regexp_full_match(_stamp, {literal(QUICK)})
-            THEN try_cast(replace(_stamp, ',', '.') AS TIMESTAMPTZ)::TIMESTAMP END"""
+            THEN make_timestamp(epoch_us(try_cast(replace(_stamp, ',', '.') AS TIMESTAMPTZ))) END"""
+        time = f"_time + to_microseconds(fraction(_tail) + 60000000::BIGINT * ({minutes}))"
+        if self.region:
+            local = f"contains(_body, ':') AND (contains(_tail, '/') OR NOT regexp_matches(_tail, {literal(ZONE)}))"
+            time = f"if({local}, timezone({literal(self.region)}, {time})::TIMESTAMP, {time})"
         return f"""
-        SELECT * EXCLUDE (_stamp, _quick, _body, _tail, _time), length(_stamp) AS {name}_length, coalesce(_quick,
-            if(_tail = '', _time, _time + to_microseconds(fraction(_tail) + 60000000::BIGINT * ({minutes})))) AS {name}
+        SELECT * EXCLUDE (_stamp, _quick, _body, _tail, _time), length(_stamp) AS {name}_length,
+            coalesce(_quick, {time}) AS {name}
         FROM (SELECT *, CASE WHEN _body <> '' THEN {self._parse("_body")} END AS _time,
                 substr(_stamp, length(_body) + 1) AS _tail
             FROM (SELECT *, CASE WHEN _quick IS NULL THEN {body} END AS _body
-                FROM (SELECT *, {"NULL::TIMESTAMP" if self.minutes else quick} AS _quick
+                FROM (SELECT *, {"NULL::TIMESTAMP" if self.minutes or self.region else quick} AS _quick
                     FROM (SELECT *, regexp_extract({text}, {literal(f"^{self.body}{TAIL}")}) AS _stamp
                         FROM ({relation})))))"""
 
@@ -145,6 +143,9 @@ class Clock:
             if layout == EPOCH:
                 number = f"try_cast(replace({body}, ',', '.') AS DOUBLE)"
                 return f"CASE WHEN {number} BETWEEN 1e9 AND 2e18 THEN from_epoch({number}) END"
+            if "%Z" in layout:
+                local = f"try_strptime(regexp_replace({body}, ' [A-Z]{{3,4}} ', ' '), '{layout.replace('%Z ', '')}')"
+                return f"{local} - to_minutes(MAP {ZONES}[split_part({body}, ' ', -2)])"
             if re.search("%[mb]", layout) and not re.search("%[yY]", layout):
                 return f"try_strptime('{NO_YEAR} ' || {body}, '%Y {layout}')"
             return f"try_strptime({body}, '{layout}')"
@@ -158,12 +159,17 @@ def _finder(layouts: tuple[str, ...]) -> re.Pattern[str]:
 
 
 def find(line: str) -> re.Match[str] | None:
-    """The time near the start of a log line."""
-    for start in re.finditer(r"(?<![\d.])\d|\b(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)", line[:120]):
-        match = _finder(LAYOUTS).match(line, start.start())
-        if match and (not _fits(EPOCH, match[1]) or line[start.start() - 1 : start.start()] in ("", " ", "[", "(")):
+    """The time near the start of a log line. One without a date, or at the end of a name, gives way to a later one."""
+    poor = None
+    for start in re.finditer(r"(?<![\d.])\d|\b(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)", line[:REACH]):
+        at = start.start()
+        match = None if poor and at < poor.end() else _finder(LAYOUTS).match(line, at)
+        if not match or (_fits(EPOCH, match[1]) and line[at - 1 : at] not in ("", " ", "[", "(", "\t")):
+            continue
+        if at < 2 or not (_fits("%H:%M:%S", match[1]) or line[at - 1] in "_-"):
             return match
-    return None
+        poor = poor or match
+    return poor
 
 
 def parse(text: str) -> datetime | None:
@@ -201,11 +207,12 @@ def clock(matches: list[re.Match[str]], header: str = "") -> Clock:
         layouts.append(best)
         bodies = [body for body in bodies if not _fits(best, body)]
     minutes = _zone_in(header)
-    if minutes is None and any(_zoneless(match) for match in matches):
+    region = _region(" ".join((header, *{match[2] for match in matches})))
+    if minutes is None and not region and any(_zoneless(match) for match in matches):
         notes.append("times without a zone are read as UTC")
-    notes += [f"{it} is read as {name}" for it, name in AMBIGUOUS_ZONES.items() if any(it in m[2] for m in matches)]
+    notes += [f"{it} is read as {name}" for it, name in AMBIGUOUS_ZONES.items() if any(it in m[0] for m in matches)]
     layouts += [it for it in ISO if it not in layouts]
-    return Clock(tuple(sorted(layouts, key=lambda it: it.count("%") < 6)), tuple(notes), minutes or 0)
+    return Clock(tuple(sorted(layouts, key=lambda it: it.count("%") < 6)), tuple(notes), minutes or 0, region)
 
 
 def _fits(layout: str, body: str) -> bool:
@@ -231,7 +238,11 @@ def _spread(layout: str, bodies: list[str]) -> tuple[float, bool, int]:
 
 
 def _zoneless(match: re.Match[str]) -> bool:
-    return not (_fits(EPOCH, match[1]) or "UTC" in match[1] or re.search(ZONE, match[2]))
+    return not (_fits(EPOCH, match[1]) or re.search(FIELDS["%Z"], match[1]) or re.search(ZONE, match[2]))
+
+
+def _region(text: str) -> str:
+    return next((it for it in sorted(re.findall(REGION, text)) if it in available_timezones()), "")
 
 
 def _zone_in(header: str) -> int | None:

@@ -8,6 +8,7 @@ from typing import Any
 from inquest.probes.ingest.series import labelled
 
 Json = dict[str, Any]
+SEVERITIES = {n + 1: ("DEBUG", "DEBUG", "INFO", "WARN", "ERROR", "FATAL")[n // 4] for n in range(24)}
 KINDS = (None, "internal", "server", "client", "producer", "consumer")
 
 
@@ -92,7 +93,7 @@ def otlp_logs(document: Json) -> Iterator[Json]:
     for resource, record in _signals(document, "Logs", "logRecords"):
         yield _whose(resource) | {
             "ts": moment(int(record.get("timeUnixNano") or 0) or record["observedTimeUnixNano"], 1e9),
-            "level": record.get("severityText") or None,
+            "level": record.get("severityText") or SEVERITIES.get(record.get("severityNumber", 0)),
             "message": _value(record.get("body", {})) or "",
             "trace_id": _hex(record.get("traceId", "")) or None,
             "span_id": _hex(record.get("spanId", "")) or None,
