@@ -15,7 +15,7 @@ from rich.text import Text
 
 from inquest.bot.console import BULLET, Screen, username
 from inquest.bot.report.sections import describe_round
-from inquest.bot.report.text import cited, count, duration, one_line
+from inquest.bot.report.text import cited, count, duration, merged, one_line
 from inquest.bot.report.to_terminal import Columns, text
 from inquest.bot.wiring import Parts
 from inquest.orchestration.errors import InquestError
@@ -132,7 +132,7 @@ def _progress(state: State) -> RenderableType:
 
 
 def _lines(state: State, post: Post) -> list[Text]:
-    claims = [_point(cited(claim, 300)) for claim in post.claims[:3]]
+    claims = [_point(cited(claim, 300)) for claim in merged(post.claims)[:3]]
     match post.kind:
         case "started":
             return [Text(f"Investigation {state.id}", "dim")]

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from inquest.bot.console import Screen, display, say
 from inquest.bot.evaluation import Scorecard, Trial, find_cases, run_case, score
+from inquest.bot.report.screen import takeovers
 from inquest.bot.report.text import count, duration
 from inquest.bot.report.to_terminal import Columns, text
 from inquest.bot.settings import Settings
@@ -41,6 +42,10 @@ def _show(trials: list[Trial], folder: Path, workflow: Workflow) -> None:
         Text(),
         _scores(score(trials), f"{workflow}; verdicts: {verdicts or 'none'}"),
     )
+    if reasons := [found[0] for trial in trials if trial.state and (found := takeovers(trial.state))]:
+        say(
+            f"These are not Claude's scores alone: the analyst took over in {count(len(reasons), 'case')}. {reasons[0]}"
+        )
 
 
 def _name(trial: Trial, folder: Path) -> str:

@@ -140,10 +140,9 @@ def _draw(series: Chart, onset: datetime | None, changes: list[tuple[datetime, F
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", alpha=0.25)
     if axes.get_legend_handles_labels()[0]:
-        for label in figure.legend(
-            loc="outside lower left", ncols=1 if changes else 2, frameon=False, fontsize=9
-        ).get_texts():
-            label.set_parse_math(False)
+        legend = figure.legend(loc="outside lower left", ncols=1 if changes else 2, frameon=False, fontsize=9)
+        for entry in legend.get_texts():
+            entry.set_parse_math(False)
     png = io.BytesIO()
     figure.savefig(png, format="png")
     return png.getvalue()

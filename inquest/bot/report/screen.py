@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import Literal
 
 from inquest.bot.report.blocks import Headline, Points
-from inquest.bot.report.text import cite, cited, one_line
+from inquest.bot.report.text import cite, cited, merged, one_line
 from inquest.orchestration.hypotheses import in_words
 from inquest.orchestration.packet import Hypothesis, Incident, Packet, Reproduction
 from inquest.orchestration.resolution import DOUBT
 
 TITLE, POINT = 240, 170  # characters
+TAKEOVER = "The analyst took over from the model: "
 
 REPRODUCTION: dict[Reproduction | None, str] = {
     None: "not reproduced",
@@ -32,6 +33,7 @@ def headline(packet: Packet) -> Headline:
         "Partial": ["the investigation could not run in full, so weigh this with care"] * packet.degraded,
         **_findings(packet),
         "Couldn't check": _of(_first(unchecked), len(unchecked)),
+        "Without Claude": _first(takeovers(packet)),
         "Proposed fix": _first([packet.fix or ""]),
         "Suggested next": _first(packet.next_probes),
     }
@@ -52,7 +54,13 @@ def named(packet: Packet) -> list[Hypothesis]:
 def gaps(packet: Packet) -> tuple[list[str], list[str]]:
     """What could not be checked, and the questions that a role left open."""
     doubts = [gap for gap in packet.gaps if gap.startswith(DOUBT)]
-    return [gap for gap in packet.gaps if gap not in doubts], [doubt.removeprefix(DOUBT) for doubt in doubts]
+    unchecked = [gap for gap in packet.gaps if not gap.startswith((DOUBT, TAKEOVER))]
+    return unchecked, [doubt.removeprefix(DOUBT) for doubt in doubts]
+
+
+def takeovers(packet: Packet) -> list[str]:
+    """Why the analyst stood in for the model."""
+    return [gap.removeprefix(TAKEOVER) for gap in packet.gaps if gap.startswith(TAKEOVER)]
 
 
 def _standing(packet: Packet) -> list[Hypothesis]:
@@ -89,7 +97,7 @@ def _findings(packet: Packet) -> dict[str, list[str]]:
     found, standing = named(packet), _standing(packet)
     leading = (found or standing)[:1]
     impact = packet.impact.statement if packet.impact else ""
-    supports = [claim for h in leading for claim in h.claims if claim.stance == "supports"]
+    supports = merged(claim for h in leading for claim in h.claims if claim.stance == "supports")
     why = [cited(claim, POINT) for claim in [c for c in supports if not impact.startswith(c.statement)] or supports]
     against = [cited(claim, POINT) for h in leading for claim in h.claims if claim.stance == "contradicts"]
     rivals = [h for h in standing if h not in found + leading] if packet.outcome != "root_cause" else []

@@ -1,23 +1,17 @@
-"""What follows the first screen: the seven parts of a report, and the postmortem built around them."""
+"""What follows the first screen: the seven parts of a report, the autopsy, and how the work was done."""
 
 import re
-from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from inquest.bot.report.blocks import Bullets, Exhibit, Line, Section, Table, section
+from inquest.bot.report.blocks import Bullets, Line, Section, Table, section
 from inquest.bot.report.picture import plot
-from inquest.bot.report.screen import REPRODUCTION, causes, gaps, named
-from inquest.bot.report.text import cite, cited, count, duration, moment, one_line
+from inquest.bot.report.screen import REPRODUCTION, causes, gaps, named, takeovers
+from inquest.bot.report.text import cite, cited, count, duration, merged, moment, one_line
 from inquest.orchestration.evidence import Evidence, FileRead
 from inquest.orchestration.hypotheses import in_words
 from inquest.orchestration.packet import Autopsy, Fork, Hypothesis, Incident, Packet, Round
 from inquest.orchestration.state import State
 
-PREFACE = (
-    "Drafted by Inquest from investigation {id}. It is blameless: it asks what failed, not who. "
-    "Findings cite evidence that code collected; whatever is marked as a proposal does not."
-)
-TIMELINE_FINDINGS = 15
 ASIDE = re.compile(r" \((?:[^()]|\([^()]*\))*\)\.?$")
 QUOTES, QUOTE = 2, 140  # in a row of the table, and the characters of each
 METHOD = 100  # characters in the table; the excerpts have it whole
@@ -28,51 +22,21 @@ REASONERS = {"claude": "Claude", "analyst": "The analyst (statistics and rules, 
 
 
 def report(state: State) -> list[Section]:
-    return _present(
-        _finding(state),
-        _evidence(state),
-        _ledger(state),
-        _confidence(state),
-        _gaps(state),
+    if state.status in ("active", "paused") and not (state.evidence or state.gaps):
+        return []
+    return present(
+        finding(state),
+        evidence(state),
+        ledger(state),
+        confidence(state),
+        open_gaps(state),
         section("Next safe probes (proposals)", Bullets(state.next_probes)),
         _fix(state),
-        _autopsy(state),
+        autopsy(state),
         section("Prevention (proposals)", Bullets(state.autopsy.prevention if state.autopsy else [])),
-        _read(state),
-        _conduct(state),
+        what_was_read(state),
+        conduct(state),
     )
-
-
-def postmortem(state: State) -> list[Section]:
-    incident = state.incident
-    return _present(
-        section(
-            "Impact",
-            Line("Reported", incident.description),
-            Line("Severity", incident.severity),
-            Line("Measured", cited(state.impact) if state.impact else "The evidence gave no measure of the impact."),
-            Line("Mitigation", incident.mitigation or ""),
-            Line("Tried without effect", "; ".join(incident.tried)),
-        ),
-        _finding(state),
-        section("Timeline", Table(["Time", "What happened"], _timeline(state))),
-        _ledger(state),
-        _confidence(state),
-        _gaps(state),
-        _autopsy(state),
-        section("Actions (proposals)", Table(["Kind", "Action"], _actions(state))),
-        _evidence(state),
-        _read(state),
-        _conduct(state),
-        section("Who decided what", Table(["Time", "Decision", "By"], _decisions(state))),
-        section("Methods and excerpts", *map(_exhibit, state.evidence)),
-    )
-
-
-def title(packet: Packet) -> str:
-    """The description's first sentence."""
-    sentence = re.split(r"(?<=[.?!]) |\n", packet.incident.description, maxsplit=1)[0]
-    return f"Postmortem draft: {one_line(sentence, 100).rstrip('.')}"
 
 
 def describe_round(round: Round) -> str:
@@ -101,11 +65,11 @@ def brief_method(item: Evidence) -> str:
     return one_line(re.sub(r", onset [\d :-]+ UTC(?=:)", "", item.method, count=1), METHOD)
 
 
-def _present(*sections: Section) -> list[Section]:
+def present(*sections: Section) -> list[Section]:
     return [part for part in sections if part.blocks]
 
 
-def _finding(state: State) -> Section:
+def finding(state: State) -> Section:
     found = named(state)
     heading = "Unresolved finding" if not found else "Root cause" if state.outcome == "root_cause" else "Likely cause"
     argued = found or causes(state)
@@ -122,20 +86,20 @@ def _finding(state: State) -> Section:
 
 
 def _argument(hypothesis: Hypothesis) -> tuple[Line, Bullets]:
-    claims = [STANCES[claim.stance] + cited(claim) for claim in hypothesis.claims]
+    claims = [STANCES[claim.stance] + cited(claim) for claim in merged(hypothesis.claims)]
     return Line(hypothesis.id, hypothesis.statement), Bullets(claims)
 
 
-def _evidence(packet: Packet) -> Section:
-    rows = [[f"[{e.id}]", observed(packet, e), _source(e), brief_method(e)] for e in packet.evidence]
+def evidence(packet: Packet) -> Section:
+    rows = [[f"[{e.id}]", observed(packet, e), source(e), brief_method(e)] for e in packet.evidence]
     return section("Evidence", Table(["Item", "Observation", "Source", "Method"], rows))
 
 
-def _source(item: Evidence) -> str:
+def source(item: Evidence) -> str:
     return item.source if item.kind == "measured" else f"{item.source} ({item.kind})"
 
 
-def _ledger(packet: Packet) -> Section:
+def ledger(packet: Packet) -> Section:
     rows = [[h.id, h.statement, _status(h), cite(h.supporting), cite(h.contradicting)] for h in packet.hypotheses]
     return section(
         "Hypotheses",
@@ -151,7 +115,7 @@ def _status(hypothesis: Hypothesis) -> str:
     return f"{hypothesis.status}, {level}" + (f", {REPRODUCTION[hypothesis.reproduction]}" if reproduction else "")
 
 
-def _confidence(packet: Packet) -> Section:
+def confidence(packet: Packet) -> Section:
     if not (leading := causes(packet)[:1]):
         return section("Confidence", Line("", "None, as no cause is named."))
     seen = {item.id: f"{one_line(item.observation, 200).rstrip('.')} [{item.id}]" for item in packet.evidence}
@@ -165,7 +129,7 @@ def _confidence(packet: Packet) -> Section:
     return section("Confidence", Line(level, rests), Bullets(checks + leading[0].flags + limit))
 
 
-def _gaps(packet: Packet) -> Section:
+def open_gaps(packet: Packet) -> Section:
     unchecked, doubts = gaps(packet)
     lead = "These matter because a cause that shows only there would be missed:" if unchecked else ""
     return section(
@@ -173,6 +137,7 @@ def _gaps(packet: Packet) -> Section:
         Line("", lead if packet.gaps else "None known."),
         Bullets(unchecked),
         *(Line("Open question", doubt) for doubt in doubts),
+        *(Line("The analyst took over from Claude", reason) for reason in takeovers(packet)),
     )
 
 
@@ -183,20 +148,20 @@ def _fix(packet: Packet) -> Section:
     )
 
 
-def _autopsy(packet: Packet) -> Section:
-    autopsy = packet.autopsy or Autopsy()
+def autopsy(packet: Packet) -> Section:
+    found = packet.autopsy or Autopsy()
     return section(
         "Autopsy",
-        Line("Keeps coming back", autopsy.recurring or ""),
-        Line("", "Why-chain, from the symptom to the cause:" if autopsy.why_chain else ""),
-        Bullets([cited(claim) for claim in autopsy.why_chain]),
-        *(Line("Like an earlier incident", text) for text in autopsy.similar),
-        Line("", "Dead ends:" if autopsy.dead_ends else ""),
-        Bullets(autopsy.dead_ends),
+        Line("Keeps coming back", found.recurring or ""),
+        Line("", "Why-chain, from the symptom to the cause:" if found.why_chain else ""),
+        Bullets([cited(claim) for claim in merged(found.why_chain)]),
+        *(Line("Like an earlier incident", text) for text in found.similar),
+        Line("", "Dead ends:" if found.dead_ends else ""),
+        Bullets(found.dead_ends),
     )
 
 
-def _read(packet: Packet) -> Section:
+def what_was_read(packet: Packet) -> Section:
     """Files that were read alike, and whole, share a row."""
     incident = packet.incident
     alike: dict[object, list[FileRead]] = {}
@@ -223,7 +188,7 @@ def _onset(incident: Incident) -> str:
     return f"{moment(incident.onset)}{there}, {how}; what came before is the baseline"
 
 
-def _conduct(packet: Packet) -> Section:
+def conduct(packet: Packet) -> Section:
     usage = packet.usage
     roles = {
         name: [ROLES.get(role, re.sub("[_-]", " ", role)) for role, by in packet.roles.items() if by == key]
@@ -260,42 +225,3 @@ def _round(number: int, round: Round) -> tuple[Line, Bullets]:
     notes += [f"Challenge (the critic's opinion): {challenge.objection}" for challenge in round.challenges]
     notes += [f"Audit: [{audit.id}] is {audit.grade}" for audit in round.audit if audit.grade != "SOLID"]
     return Line(f"Round {number}", f"{describe_round(round)}. Out of 5: {scores}"), Bullets(notes)
-
-
-def _timeline(state: State) -> list[list[str]]:
-    """The changes, what the causes' evidence dates, the onset, and the investigation's start."""
-    relevant = {(id, h.component) for h in causes(state) for id in h.supporting}
-    dated = {
-        (finding.at, finding.text): f"{finding.text} [{item.id}]"
-        for item in reversed(state.evidence)
-        for finding in item.findings
-        if finding.signal == "change" or ((item.id, finding.component) in relevant and finding.strength > 0)
-    }
-    events: list[tuple[datetime, str]] = [(at, text) for (at, _), text in dated.items() if at]
-    onset = state.incident.onset
-    events = sorted(events, key=lambda event: abs(event[0] - (onset or state.created_at)))[:TIMELINE_FINDINGS]
-    events += [(onset, "Onset")] if onset else []
-    events.append((state.created_at, "The investigation started"))
-    return [[moment(at), text] for at, text in sorted(events, key=lambda event: event[0])]
-
-
-def _actions(packet: Packet) -> list[list[str]]:
-    kinds = {
-        "Follow up": packet.todos,
-        "Prevent": packet.autopsy.prevention if packet.autopsy else [],
-        "Check": packet.next_probes,
-        "Fix": [packet.fix] if packet.fix else [],
-    }
-    actions = {text: kind for kind, texts in kinds.items() for text in texts}  # of two kinds, the later wins
-    return [[kind, text] for kind in reversed(kinds) for text, its in actions.items() if its == kind]
-
-
-def _decisions(packet: Packet) -> list[list[str]]:
-    return [[moment(decision.at), decision.text, decision.by or "Inquest"] for decision in packet.decisions]
-
-
-def _exhibit(item: Evidence) -> Exhibit:
-    covers = f", covering {moment(item.start)} to {moment(item.end)}" if item.start and item.end else ""
-    origin = f"From {_source(item)}{covers}. Collected {moment(item.collected_at)}."
-    link = item.link if item.link and item.link.startswith(("http://", "https://")) else None
-    return Exhibit(item.id, item.observation, origin, item.method, item.excerpt, link)

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from typing import TypeVar
 
 from inquest.orchestration.artifacts import Claim
 
 # Control characters but tab and newline, marks that reorder text, and bytes that were never Unicode.
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 CITATION = re.compile(r"\[(E\d+)\]")
+
+AnyClaim = TypeVar("AnyClaim", bound=Claim)
 
 
 def printable(text: str) -> str:
@@ -33,6 +36,17 @@ def cited(claim: Claim, most: int | None = None) -> str:
     """The statement, followed by its citations."""
     statement = one_line(claim.statement, most).rstrip(".")
     return f"{statement} {cite(c.id for c in claim.citations if f'[{c.id}]' not in statement)}".strip()
+
+
+def merged(claims: Iterable[AnyClaim]) -> list[AnyClaim]:
+    """What was said twice, as by two branches, is said once with the citations of both."""
+    alike: dict[str, list[AnyClaim]] = {}
+    for claim in claims:
+        alike.setdefault(claim.model_dump_json(exclude={"citations"}), []).append(claim)
+    return [
+        same[0].model_copy(update={"citations": [citation for claim in same for citation in claim.citations]})
+        for same in alike.values()
+    ]
 
 
 def count(number: int, noun: str) -> str:

@@ -2,8 +2,8 @@
 
 import base64
 
+from inquest.bot.report.postmortem import PREFACE, postmortem, title
 from inquest.bot.report.screen import headline
-from inquest.bot.report.sections import PREFACE, postmortem, title
 from inquest.bot.report.text import CITATION, one_line, printable
 from inquest.orchestration.state import State
 

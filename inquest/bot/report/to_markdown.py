@@ -5,8 +5,8 @@ from collections.abc import Collection
 from urllib.parse import quote
 
 from inquest.bot.report.blocks import Block, Bullets, Exhibit, Line, Plot, Table
+from inquest.bot.report.postmortem import PREFACE, postmortem, title
 from inquest.bot.report.screen import headline
-from inquest.bot.report.sections import PREFACE, postmortem, title
 from inquest.bot.report.text import CITATION, one_line, printable
 from inquest.orchestration.state import State
 

@@ -27,7 +27,10 @@ def for_terminal(state: State, console: Console) -> Group:
     parts: list[RenderableType] = [top]
     for section in report(state):
         parts += [Text(), Text(section.title, "bold underline"), *map(_block, section.blocks)]
-    whole = Group(*parts, Text(), Text(f"Whole methods and excerpts: inquest export {state.id}", "dim"))
+    parts += [Text(), Text(f"Whole methods and excerpts: inquest export {state.id}", "dim")]
+    if state.status in ("active", "paused"):
+        parts.append(Text(f"Unless it is still running, go on with: inquest resume {state.id}", "bold"))
+    whole = Group(*parts)
     scrolls = console.is_terminal and len(console.render_lines(whole)) >= console.height
     return Group(whole, Text(), top) if scrolls else whole
 

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from inquest.bot.evaluation import Case, Trial, score
@@ -24,6 +26,12 @@ def test_no_label_and_no_other_case_reaches_the_model(inquest, tmp_path, model):
     assert not any("LABEL" in seen.raw for seen in model.requests)
     first, second = [seen.text for seen in model.of("troubleshooter") if len(seen.told) == 1]
     assert first == second
+
+
+def test_eval_says_when_it_did_not_measure_claude(inquest, tmp_path, model, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "hunter2hunter2")
+    write_case(tmp_path / "a", "payment", ["payment"])
+    assert re.search("the analyst took over in 1 case.*ANTHROPIC_API_KEY", inquest("eval", "a").err)
 
 
 @pytest.mark.parametrize("content", ["", "[]", '{"question": "q"}', '{"question": "q", "answer": [], "since": "x"}'])

@@ -78,6 +78,13 @@ def test_claude_is_used_when_there_is_a_key_unless_told_otherwise(inquest, evide
     assert re.search(r"Claude: troubleshooter, interrogator .* tokens, \$", inquest("str", "Slow", *evidence).words)
 
 
+def test_a_wrong_key_is_on_the_first_screen_and_is_no_gap_in_the_evidence(inquest, evidence, model, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "hunter2hunter2")
+    screen = inquest("investigate", "Slow", *evidence).words.partition("╰")[0]
+    assert re.search("cause: payment .* Without Claude .*ANTHROPIC_API_KEY", screen)
+    assert "Couldn't check" not in screen
+
+
 def test_without_evidence_it_asks_for_some_and_leaves_nothing_behind(inquest):
     ran = inquest("investigate", "Payments are slow")
     assert "--evidence PATH" in ran.refusal

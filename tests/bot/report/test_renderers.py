@@ -102,6 +102,13 @@ def test_the_evidence_table_holds_what_a_claim_quoted_from_the_excerpt():
     assert "| one change is near the onset |" in markdown(state)
 
 
+def test_unfinished_work_says_how_to_go_on_and_concludes_nothing():
+    shown = terminal(nothing_found(status="paused", evidence=[]))
+    assert "inquest resume abcd1234" in shown
+    assert "None known" not in shown
+    assert "resume" not in terminal(finished())
+
+
 def test_files_read_alike_share_a_row_unless_rows_were_skipped():
     state = finished()
     state.files += [FileRead(source=name, read_as="logfmt", rows=5) for name in ("a.log", "b.log")]

@@ -33,6 +33,12 @@ def test_a_root_cause_in_plain_words_without_scores():
     }
 
 
+def test_what_two_branches_both_said_is_said_once():
+    state = finished()
+    state.hypotheses[0].claims = [argument("47 queries wait", "E1"), argument("47 queries wait", "E2")]
+    assert lines(state)["Why"] == "47 queries wait [E1] [E2]"
+
+
 def test_a_reproduced_cause_says_so():
     state = finished()
     state.hypotheses[0].reproduction = "reproduced"
