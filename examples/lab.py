@@ -54,7 +54,7 @@ url = "{site.jaeger.url}"
 
 [sources.postgres]
 kind = "postgres"
-url = "{site.database}"
+url = "{site.database.replace("//postgres@", "//inquest@")}"
 
 [sources.deploys]
 kind = "git"
@@ -68,6 +68,7 @@ ca_file = {json.dumps(str(site.folder / "ca.pem"))}
 [experiments.replay]
 description = "Replays four seconds of charges on a scratch database, with billing's settings of now and of before."
 component = "billing"
+mechanism = "change"
 command = {replay("HEAD")}
 control = {{ command = {replay("HEAD~1")} }}
 fault_matches = "[1-9][0-9]* of [0-9]+ charges got no connection"

@@ -85,6 +85,7 @@ class Site:
         urls = {"database": self.database, "scratch": f"{self.database.rpartition('/')[0]}/scratch"}
         with psycopg.connect(self.database, autocommit=True) as db:
             db.execute("CREATE DATABASE scratch")
+            db.execute("CREATE ROLE inquest LOGIN IN ROLE pg_monitor")
         for url in urls.values():
             with psycopg.connect(url) as db:
                 db.execute(payments.SCHEMA)

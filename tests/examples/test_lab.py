@@ -45,7 +45,7 @@ def test_the_cause_is_found(tmp_path, fault, component, mechanism):
 @pytest.mark.lab
 def test_a_shrunk_pool_is_traced_to_its_commit_and_reproduced(tmp_path):
     packet = investigate("pool", tmp_path)
-    assert cause(packet) in {("billing", "change"), ("billing", "pool")}
+    assert cause(packet) == ("billing", "change")
     leading = packet["hypotheses"][0]
     assert (packet["outcome"], leading["status"], leading["reproduction"]) == ("root_cause", "CONFIRMED", "reproduced")
     assert any("pool_size" in item["excerpt"] for item in packet["evidence"] if item["id"] in leading["supporting"])

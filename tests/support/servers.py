@@ -3,6 +3,7 @@
 import json
 import os
 import pwd
+import re
 import shutil
 import signal
 import socket
@@ -11,7 +12,9 @@ import subprocess
 import tempfile
 import time
 import urllib.request
-from contextlib import ExitStack, contextmanager
+from array import array
+from contextlib import ExitStack, contextmanager, suppress
+from ipaddress import ip_address
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -63,9 +66,23 @@ def answers(url, headers=None, context=None):
     return True
 
 
+def listening(pid):
+    """The address of each TCP or UDP socket on which a process waits for anyone. Only Linux tells."""
+    own = set()
+    for descriptor in Path(f"/proc/{pid}/fd").glob("*"):
+        with suppress(OSError):  # closed meanwhile
+            own.add(str(descriptor.readlink()))
+    for table in Path(f"/proc/{pid}/net").glob("[tu][cd]p*"):
+        for _, local, remote, *rest in map(str.split, table.read_text().splitlines()[1:]):
+            if remote.endswith(":0000") and f"socket:[{rest[6]}]" in own:
+                words = array("I", [int(word, 16) for word in re.findall(r"\w{8}", local)])
+                address = ip_address(words.tobytes())
+                yield getattr(address, "ipv4_mapped", None) or address
+
+
 @contextmanager
 def running(command, ready, stop=signal.SIGKILL, **options):
-    """Runs a server for the length of the block, which begins once `ready()` holds."""
+    """Runs a server for the length of the block, which begins once `ready()` holds. It must keep to loopback."""
     with tempfile.TemporaryFile() as log:
         arguments = [find(command[0]) or command[0], *map(str, command[1:])]
         process = subprocess.Popen(arguments, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **options)
@@ -76,6 +93,8 @@ def running(command, ready, stop=signal.SIGKILL, **options):
                     log.seek(0)
                     raise RuntimeError(f"{command[0]} did not start:\n{log.read()[-4000:].decode(errors='replace')}")
                 time.sleep(0.1)
+            if exposed := [at for at in listening(process.pid) if not at.is_loopback]:
+                raise RuntimeError(f"{command[0]} listens on {exposed[0]}. Bind each of its ports to {LOOPBACK}.")
             yield process
         finally:
             process.send_signal(stop)

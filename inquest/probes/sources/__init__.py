@@ -3,6 +3,7 @@
 import asyncio
 import re
 import time
+import zlib
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
@@ -22,7 +23,7 @@ from inquest.probes.sources.opensearch import OpenSearch
 from inquest.probes.sources.postgres import Postgres
 from inquest.probes.sources.prometheus import Prometheus
 from inquest.probes.sources.source import Haul, Source, Window
-from inquest.probes.wording import clip
+from inquest.probes.wording import clip, stamp
 
 if TYPE_CHECKING:
     from inquest.probes.snapshots import Batch
@@ -35,6 +36,8 @@ SourceName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,30}$")]
 
 SPECS_SECONDS = 60
 MAX_GAPS = 6  # of one source
+STREAMS = ("logs", "metrics", "spans")
+MAX_NAME = 64  # of a model's tool
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
 
 
@@ -99,7 +102,9 @@ class Sources:
 
 
 def _probe_name(source: str, tool: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_-]", "_", f"live_{source}_{tool}")[:64]
+    """Long names that begin alike stay apart."""
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", f"live_{source}_{tool}")
+    return name if len(name) <= MAX_NAME else f"{name[: MAX_NAME - 9]}_{zlib.crc32(name.encode()):08x}"
 
 
 @asynccontextmanager
@@ -126,9 +131,17 @@ async def _fetch(name: str, source: Source, window: Window) -> Haul:
         haul.gaps.insert(0, f"{'was read only in part' if haul.tables else 'could not be read'}: {error}")
     if haul.tables and not any(haul.tables.values()) and not haul.gaps:
         haul.cut(f"has nothing {window}. Check its filters and retention.")
+    elif ended := _ended_early(haul, window):
+        haul.cut(f"has nothing since {stamp(ended)}, so it says nothing of the incident. Check what feeds it.")
     if len(haul.gaps) > MAX_GAPS:
         haul.gaps[MAX_GAPS - 1 :] = [f"{len(haul.gaps) - MAX_GAPS + 1} more parts could not be read in full."]
     return haul
+
+
+def _ended_early(haul: Haul, window: Window) -> datetime | None:
+    """When its last row is from, if all of them are of the baseline. Such silence is no sign of health."""
+    last = max((row["ts"] for table in STREAMS for row in haul.tables.get(table, ())), default=None)
+    return last if last and last < window.periods[-1][0] else None
 
 
 async def _check(source: Source) -> str | None:

@@ -3,13 +3,14 @@
 import asyncio
 import json
 import ssl
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
 import aiohttp
 
 from inquest.orchestration.errors import BadCallError, ProbeError
+from inquest.probes.sources.source import masked
 from inquest.probes.wording import clip
 
 MAX_BYTES = 32 << 20
@@ -36,15 +37,24 @@ class NotFoundError(ProbeError):
 
 
 class Client:
-    def __init__(self, url: str, headers: Mapping[str, str], trust: Callable[[], ssl.SSLContext]) -> None:
+    def __init__(
+        self,
+        url: str,
+        headers: Mapping[str, str],
+        secrets: Sequence[str],
+        trust: Callable[[], ssl.SSLContext],
+        connections: int = CONNECTIONS,
+    ) -> None:
         self._url = url.rstrip("/")
         self._headers = headers
+        self._secrets = secrets
         self._trust = trust
+        self._connections = connections
 
     async def __aenter__(self) -> Self:
         tls = await asyncio.to_thread(self._trust) if self._url.lower().startswith("https") else True
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=CONNECTIONS, ssl=tls),
+            connector=aiohttp.TCPConnector(limit=self._connections, ssl=tls),
             headers=self._headers,
             timeout=aiohttp.ClientTimeout(),  # the source's deadline covers all of its requests
         )
@@ -90,7 +100,7 @@ class Client:
         if status < 400:
             target = clip(response.headers.get("Location", "nowhere").partition("?")[0], 100)
             return ProbeError(f"{self._url} redirects to {target}, which is not followed. Give the API's own address.")
-        reason = clip(_reason(body) or response.reason or "", 300).rstrip(".")
+        reason = clip(masked(_reason(body) or response.reason or "", self._secrets), 300).rstrip(".")
         said = f"{self._url} answered {status} ({reason})."
         if status in REFUSED_QUERY:
             return BadCallError(said)

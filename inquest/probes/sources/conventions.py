@@ -26,6 +26,7 @@ CALLS = {  # a metric that counts calls between services, with the labels of the
 SHARES = {  # a metric that says little without its whole: the share's name, its formula, and the whole
     "node_memory_MemAvailable_bytes": ("node memory utilization", "1 - {} / {}", "node_memory_MemTotal_bytes"),
     "node_filesystem_avail_bytes": ("node filesystem utilization", "1 - {} / {}", "node_filesystem_size_bytes"),
+    "process_open_fds": ("process fds utilization", "{} / {}", "process_max_fds"),
     "container_cpu_cfs_throttled_periods_total": ("throttled ratio", "{} / {}", "container_cpu_cfs_periods_total"),
 }
 
@@ -81,7 +82,7 @@ CONVENTIONS = (  # the first that fits; an exporter's own job and service say no
 )
 
 NOISE = re.compile(
-    r"^(ALERTS|scrape_|prom(etheus|http)_|net_conntrack_|python_|go_(?!goroutines)|process_virtual_|machine_)"
+    r"^(ALERTS|scrape_|prom(etheus|http)_|net_conntrack_|python_|go_(?!goroutines)|process_(virtual|max)_|machine_)"
     r"|_(created|info|labels|annotations|last_seen|timestamp(_seconds)?|(start|boot|ready|started)_time(_seconds)?)$"
     r"|_uptime_seconds$"
 )

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from inquest.orchestration.errors import BadCallError, ProbeError
 from inquest.orchestration.evidence import Result
+from inquest.probes.sources import links
 from inquest.probes.sources.sampling import Entry, sample
 from inquest.probes.sources.source import EPOCH, SHOWN, Haul, Period, RangeQuery, Row, Window, answer, together
 from inquest.probes.sources.web import WebSource
@@ -67,6 +68,8 @@ class Jaeger(WebSource):
             haul.add("spans", [])
             if not all(await together(map(read_all, services))):
                 haul.cut(f"has too many traces to read them all; read a sample of {len(seen):,}.")
+        latest = _during(window.periods[-1])
+        haul.link(haul.components("spans"), lambda it: links.jaeger(self.ui, {"service": it, **latest}))
 
     async def check(self) -> None:
         async with self.connect() as client:
@@ -83,9 +86,7 @@ class Jaeger(WebSource):
             "tags": args.failed and json.dumps({"error": "true"}),
             "minDuration": args.min_ms and f"{args.min_ms}ms",
         }
-        params = (
-            {name: it for name, it in filters.items() if it} | _during((args.start, args.end)) | {"limit": SHOWN + 1}
-        )
+        params = {name: it for name, it in filters.items() if it} | _during(args.period) | {"limit": SHOWN + 1}
         async with self.connect() as client:
             if args.service not in (known := await _services(client)):
                 raise BadCallError(f"it has no such service, only {listed(known, 400) or 'its own'}.")
@@ -98,7 +99,7 @@ class Jaeger(WebSource):
             method=f"GET /api/traces?{urlencode(params)}",
             start=args.start,
             end=args.end,
-            link=f"{self.url.rstrip('/')}/search?{urlencode(params | {'lookback': 'custom'})}",
+            link=links.jaeger(self.ui, params),
         )
 
 

@@ -18,13 +18,14 @@ from inquest.probes.sources.source import Row
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 
-async def connect(path: Path | None, context: str | None) -> tuple[Client, str]:
+async def connect(path: Path | None, context: str | None, connections: int) -> tuple[Client, str]:
     """A client, and the namespace that is the default there."""
     cluster, user, namespace = await asyncio.to_thread(_find, path, context)
     if plugin := user.get("exec"):
         user = await _ask(plugin)
-    headers = {"Authorization": f"Bearer {user['token'].strip()}"} if user.get("token") else {}
-    return Client(cluster["server"], headers, lambda: _trust(cluster, user)), namespace
+    token = (user.get("token") or "").strip()
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    return Client(cluster["server"], headers, [token], lambda: _trust(cluster, user), connections), namespace
 
 
 def _find(path: Path | None, context: str | None) -> tuple[Row, Row, str]:

@@ -21,6 +21,7 @@ MAX_OBJECTS = 3000  # of one kind in one namespace
 MAX_LOGS = 30
 LOG_LINES = 2000
 LOG_BYTES = 2 << 20
+LOG_SECONDS = 10
 BUILT_IN = ("v1/pods", "v1/events", "apps/v1/replicasets", "apps/v1/controllerrevisions")
 
 NAME = r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"
@@ -76,7 +77,7 @@ class Kubernetes(Source):
             raise BadCallError(f"only these namespaces may be read: {listed(namespaces)}.")
         run = workloads.Run(namespace, args.pod, args.container or "", args.previous)
         async with client:
-            rows, cut = await _log(client, run, Window(((args.start, args.end),)))
+            rows, cut = await _log(client, run, Window((args.period,)))
         lines = [f"{row['ts']:%F %T} {row['message']}" for row in rows if args.text.lower() in row["message"].lower()]
         flags = f"{f' -c {run.container}' if run.container else ''}{' --previous' * run.previous}"
         return answer(
@@ -93,7 +94,8 @@ class Kubernetes(Source):
     async def _connect(self) -> tuple["Client", list[str]]:
         from inquest.probes.sources.kubeconfig import connect  # aiohttp is slow to import
 
-        client, own = await connect(self.kubeconfig, self.context)
+        # A connection for each log, since those of a dead node's pods hang, and must not hold up the others.
+        client, own = await connect(self.kubeconfig, self.context, MAX_LOGS)
         return client, self.namespaces or [own]
 
     async def _objects(self, client: "Client", namespace: str, window: Window, haul: Haul) -> list[Row]:
@@ -136,9 +138,9 @@ async def _gather_logs(client: "Client", runs: list[workloads.Run], window: Wind
 
     async def read(run: workloads.Run) -> None:
         try:
-            rows, cut = await asyncio.wait_for(_log(client, run, window), 10)
+            rows, cut = await asyncio.wait_for(_log(client, run, window), LOG_SECONDS)
         except (ProbeError, TimeoutError) as error:
-            failures[run.pod] = str(error) or "no answer in 10 s. Check the node."
+            failures[run.pod] = str(error) or f"no answer in {LOG_SECONDS} s. Check the node."
         else:
             haul.add("logs", rows)
             long.extend([run.pod] * cut)
@@ -147,7 +149,8 @@ async def _gather_logs(client: "Client", runs: list[workloads.Run], window: Wind
     if failures:
         haul.cut(f"could not read the logs of {listed(sorted(failures))}: {failures[min(failures)]}")
     if long:
-        haul.cut(f"read only the last {LOG_LINES} log lines of {listed(sorted(long))}.")
+        amount = f"{LOG_LINES} lines or {LOG_BYTES >> 20} MB"
+        haul.cut(f"read only {amount} near the end of the logs of {listed(sorted(long))}.")
 
 
 async def _log(client: "Client", run: workloads.Run, window: Window) -> tuple[list[Row], bool]:

@@ -9,8 +9,8 @@ from pydantic import Field
 
 from inquest.orchestration.errors import ProbeError
 from inquest.orchestration.evidence import Result
+from inquest.probes.sources import links
 from inquest.probes.sources.logs import Words, fetch_logs, shown
-from inquest.probes.sources.prometheus import LabelName
 from inquest.probes.sources.promql import describe, quoted, selector
 from inquest.probes.sources.sampling import Entry
 from inquest.probes.sources.source import (
@@ -26,7 +26,7 @@ from inquest.probes.sources.source import (
     answer,
     first_of,
 )
-from inquest.probes.sources.web import WebSource
+from inquest.probes.sources.web import LabelledSource
 from inquest.probes.wording import clip
 
 if TYPE_CHECKING:
@@ -43,12 +43,10 @@ class LogQL(RangeQuery):
     query: str = Field(min_length=1, max_length=4000)
 
 
-class Loki(WebSource):
+class Loki(LabelledSource):
     arguments = LogQL
 
     kind: Literal["loki"]
-    labels: dict[LabelName, str] = Field({}, description="Fetch only the streams that have these label values.")
-    service_label: LabelName | None = Field(None, description="The label that names the service, if not a usual one.")
 
     async def fetch(self, window: Window, haul: Haul) -> None:
         async def ask(query: str, period: Period, **more: int) -> list[Row]:
@@ -68,8 +66,9 @@ class Loki(WebSource):
             return counted
 
         async with self.connect() as client:
-            label = await self._label(client, (window.start, window.end))
+            label = await self._label(client, window.whole)
             await fetch_logs(read, count, window, haul)
+        haul.link(haul.components("logs"), lambda it: self._link(self._streams(f"{label}={quoted(it)}"), window.whole))
 
     async def check(self) -> None:
         now = datetime.now(UTC)
@@ -81,7 +80,7 @@ class Loki(WebSource):
 
     async def query(self, args: LogQL) -> Result:
         step = ceil((args.end - args.start).total_seconds() / POINTS)
-        params = {"query": args.query, "limit": SHOWN + 1, "step": step, **_during((args.start, args.end))}
+        params = {"query": args.query, "limit": SHOWN + 1, "step": step, **_during(args.period)}
         async with self.connect() as client:
             reply = await client.json(QUERY, params=params)
         found = reply["data"]["result"]
@@ -98,7 +97,11 @@ class Loki(WebSource):
             method=f"{args.query} {args.during}",
             start=args.start,
             end=args.end,
+            link=self._link(args.query, args.period),
         )
+
+    def _link(self, query: str, period: Period) -> str | None:
+        return self.grafana_uid and links.grafana(self.ui, self.kind, self.grafana_uid, query, period)
 
     async def _label(self, client: "Client", period: Period) -> str:
         """The one that names the service."""
@@ -113,10 +116,12 @@ class Loki(WebSource):
     def _naming(self) -> tuple[str, ...]:
         return (self.service_label,) if self.service_label else SERVICE
 
+    def _streams(self, matcher: str) -> str:
+        return selector([matcher, *(f"{name}={quoted(value)}" for name, value in self.labels.items())])
+
     def _lines(self, label: str, wanted: Words, unwanted: Words) -> str:
-        streams = selector([f'{label}=~".+"', *(f"{name}={quoted(value)}" for name, value in self.labels.items())])
         filters = [f'{sign} "(?i){"|".join(words)}"' for sign, words in (("|~", wanted), ("!~", unwanted)) if words]
-        return " ".join([streams, *filters])
+        return " ".join([self._streams(f'{label}=~".+"'), *filters])
 
     def _entries(self, streams: list[Row]) -> list[Entry]:
         entries = []

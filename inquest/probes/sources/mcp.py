@@ -12,8 +12,9 @@ from pydantic import Field, model_validator
 
 from inquest.orchestration.errors import ProbeError
 from inquest.orchestration.evidence import ProbeSpec, Result
-from inquest.probes.sources.source import WIDTH, Haul, Variable, Window, answer, innermost, secret
+from inquest.probes.sources.source import WIDTH, Haul, Variable, Window, answer, innermost, masked, secret
 from inquest.probes.sources.web import Authenticated, Url, trust
+from inquest.probes.sources.workloads import SECRET
 from inquest.probes.wording import clip, listed
 
 if TYPE_CHECKING:
@@ -44,6 +45,9 @@ class Mcp(Authenticated):
 
     def tool_names(self) -> list[str]:
         return self.tools
+
+    def secrets(self) -> list[str]:
+        return [*super().secrets(), *(secret(name) for name in self.env if SECRET.search(name))]
 
     async def fetch(self, window: Window, haul: Haul) -> None:
         """It has no rows, but a report should say so when its tools are out of reach."""
@@ -77,6 +81,7 @@ class Mcp(Authenticated):
             reply = await client.call_tool(tool, args)
         texts = [block.text for block in reply.content if block.type == "text"]
         text = "\n".join(texts) if texts else json.dumps(reply.structured_content) if reply.structured_content else ""
+        text = masked(text, self.secrets())
         if reply.is_error:
             raise ProbeError(f"{tool} failed ({clip(text, 300)}). Check the arguments, and the server's own access.")
         lines = [] if text.strip() in ("[]", "{}", "null") else text[:MAX_CHARACTERS].splitlines()
@@ -105,7 +110,8 @@ class Mcp(Authenticated):
             if isinstance(cause, ProbeError):
                 raise cause from None
             remedy = "Check `url` and its credentials." if self.url else "Run `command` by hand to see why."
-            raise ProbeError(f"it failed ({clip(str(cause) or type(cause).__name__)}). {remedy}") from None
+            said = masked(str(cause), self.secrets()) or type(cause).__name__
+            raise ProbeError(f"it failed ({clip(said)}). {remedy}") from None
 
     async def _open(self, stack: AsyncExitStack) -> "Client":
         import httpx2

@@ -9,7 +9,9 @@ from pydantic import Field
 
 from inquest.orchestration.errors import ProbeError
 from inquest.orchestration.evidence import Result
+from inquest.probes.sources import links
 from inquest.probes.sources.logs import Words, fetch_logs, shown
+from inquest.probes.sources.promql import quoted
 from inquest.probes.sources.sampling import Entry
 from inquest.probes.sources.source import (
     BASELINE,
@@ -88,6 +90,8 @@ class OpenSearch(WebSource):
         async with self.connect() as client:
             field = await self._service_field(client)
             await fetch_logs(read, count, window, haul)
+        services = haul.components("logs")
+        haul.link(services, lambda it: self._link(f"{field}:{quoted(it)}" if field else "", window.whole))
 
     async def check(self) -> None:
         now = datetime.now(UTC)
@@ -100,7 +104,7 @@ class OpenSearch(WebSource):
         lucene = {"query_string": {"query": args.query, "default_operator": "AND", "allow_leading_wildcard": False}}
         async with self.connect() as client:
             await self._service_field(client)
-            reply = await self._search(client, (args.start, args.end), lucene, size=SHOWN, track_total_hits=True)
+            reply = await self._search(client, args.period, lucene, size=SHOWN, track_total_hits=True)
         total = reply["hits"]["total"]["value"]
         result = answer(
             [shown(entry.content) for entry in self._entries(reply, "")],
@@ -110,10 +114,14 @@ class OpenSearch(WebSource):
             method=f"{args.query} in {self.index} {args.during}",
             start=args.start,
             end=args.end,
+            link=self._link(args.query, args.period),
         )
         if total > SHOWN:
             result.observation = f"The query matches {total:,} lines; these are the newest."
         return result
+
+    def _link(self, query: str, period: Period) -> str | None:
+        return self.ui_url and links.discover(self.ui, query, period)
 
     async def _service_field(self, client: "Client") -> str | None:
         """The field to count by. It also finds a wrong index or time field, either of which would look like silence."""
@@ -168,6 +176,9 @@ def _incomplete(reply: Row) -> str | None:
     shards = reply["_shards"]
     if missing := shards["total"] - shards["successful"]:
         return f"{missing} of its {shards['total']} shards did not answer, so lines are missing"
+    clusters = reply.get("_clusters", {})
+    if missing := clusters.get("total", 0) - clusters.get("successful", 0):
+        return f"{missing} of its {clusters['total']} clusters did not answer in full, so lines are missing"
     return "its search timed out, so lines are missing" if reply["timed_out"] else None
 
 

@@ -1,8 +1,12 @@
 """What PostgreSQL is doing now: sessions, who blocks whom, and replication."""
 
 import asyncio
+import os
 import re
-from collections.abc import Callable
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from urllib.parse import parse_qs, urlsplit
@@ -47,9 +51,11 @@ SEES_ALL = "SELECT pg_has_role('pg_read_all_stats', 'USAGE')"
 BLIND = "its role can't see what other sessions do. GRANT pg_monitor to it."
 
 # A read-only transaction still lets a function end sessions, read files or call other servers. All those are volatile.
+# The XML functions read a table whose name is a value, which would get past PASSWORDS.
 VOLATILE = """
     SELECT DISTINCT lower(proname) FROM pg_proc
-    WHERE provolatile = 'v' AND prorettype::regtype::text !~ '^(internal|(event_)?trigger|.*_handler)$'
+    WHERE (provolatile = 'v' OR proname ~ '_to_xml')
+      AND prorettype::regtype::text !~ '^(internal|(event_)?trigger|.*_handler)$'
 """
 HARMLESS = re.compile(
     r"clock_timestamp|random|pg_(blocking_pids|is_in_recovery|(total_)?relation_size|(table|indexes|database)_size"
@@ -108,7 +114,7 @@ class Postgres(Source):
         return answer(rows, "row", signal="sql", kind="derived", method=args.sql)
 
     async def _read(self, work: Callable[["Connection[Any]"], T]) -> T:
-        """The server enforces the deadline too, so the thread ends with it."""
+        """The thread ends with the deadline too."""
         password = secret(self.password_env) if self.password_env else None
         return await asyncio.to_thread(self._in_transaction, work, password)
 
@@ -120,7 +126,8 @@ class Postgres(Source):
         limit = max(1, int(self.timeout * 900))
         options = {"connect_timeout": max(2, int(self.timeout)), "tcp_user_timeout": limit, "client_encoding": "UTF8"}
         try:
-            with psycopg.connect(self.url, password=password, application_name="inquest", **options) as connection:  # type: ignore[arg-type]
+            connection = psycopg.connect(self.url, password=password, application_name="inquest", **options)  # type: ignore[arg-type]
+            with _hanging_up(connection, self.timeout), connection:
                 connection.read_only = True
                 connection.execute(f"SET LOCAL statement_timeout = {limit}; SET LOCAL TimeZone = 'UTC'")
                 with connection.transaction(force_rollback=True):
@@ -131,6 +138,23 @@ class Postgres(Source):
                 raise BadCallError(f"{said}.") from None
             remedy = next(remedy for words, remedy in REMEDIES.items() if re.search(words, said))
             raise ProbeError(f"{said}. {remedy}") from None
+
+
+@contextmanager
+def _hanging_up(connection: "Connection[Any]", seconds: float) -> Iterator[None]:
+    """A frozen server enforces no timeout, and nor does a pooler that lets a client in and then queues it."""
+
+    def hang_up() -> None:
+        with suppress(OSError):
+            line.shutdown(socket.SHUT_RDWR)
+
+    with socket.socket(fileno=os.dup(connection.fileno())) as line:
+        timer = threading.Timer(seconds, hang_up)
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
 
 
 def _sees_all(connection: "Connection[Any]") -> bool:

@@ -2,19 +2,17 @@
 
 import math
 from datetime import UTC, datetime
-from typing import Annotated, Literal
-from urllib.parse import urlencode
+from typing import Literal
 
 from pydantic import Field
 
 from inquest.orchestration.errors import ProbeError
 from inquest.orchestration.evidence import Result
-from inquest.probes.sources.promql import describe
-from inquest.probes.sources.source import BASELINE, POINTS, SHOWN, Haul, RangeQuery, Window, answer, together
-from inquest.probes.sources.web import WebSource
+from inquest.probes.sources import links
+from inquest.probes.sources.promql import describe, warnings
+from inquest.probes.sources.source import BASELINE, POINTS, SHOWN, Haul, Period, RangeQuery, Window, answer, together
+from inquest.probes.sources.web import LabelledSource
 from inquest.probes.wording import clip
-
-LabelName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
 class PromQL(RangeQuery):
@@ -24,12 +22,10 @@ class PromQL(RangeQuery):
     query: str = Field(min_length=1, max_length=4000)
 
 
-class Prometheus(WebSource):
+class Prometheus(LabelledSource):
     arguments = PromQL
 
     kind: Literal["prometheus"]
-    labels: dict[LabelName, str] = Field({}, description="Fetch only the series that have these label values.")
-    service_label: LabelName | None = Field(None, description="The label that names the service, if not a usual one.")
 
     async def fetch(self, window: Window, haul: Haul) -> None:
         from inquest.probes.sources.survey import Survey  # DuckDB is slow to import
@@ -40,6 +36,8 @@ class Prometheus(WebSource):
             haul.add("metrics", [])
             if metrics:
                 await together([survey.read(metrics), survey.alerts(), survey.calls(metrics)])
+        read = (row["name"] for row in haul.tables["metrics"])
+        haul.link(read, lambda name: self._link(survey.queries[name], window.whole))
 
     async def check(self) -> None:
         from inquest.probes.sources.survey import Survey
@@ -50,25 +48,23 @@ class Prometheus(WebSource):
                 raise ProbeError("it has no metrics from the last hour. Check `labels` and the tenant header.")
 
     async def query(self, args: PromQL) -> Result:
-        seconds = math.ceil((args.end - args.start).total_seconds())
-        step = math.ceil(seconds / POINTS)
+        step = math.ceil((args.end - args.start).total_seconds() / POINTS)
         form = {"query": args.query, "start": args.start.timestamp(), "end": args.end.timestamp(), "step": step}
         async with self.connect() as client:
             reply = await client.json("/api/v1/query_range", data=form | {"limit": SHOWN + 1})
-        view = {
-            "g0.expr": args.query,
-            "g0.tab": 0,
-            "g0.range_input": f"{seconds}s",
-            "g0.end_input": f"{args.end:%F %T}",
-        }
         return answer(
             [describe(series) for series in reply["data"]["result"][: SHOWN + 1]],
             "series",
-            cut=clip("; ".join(reply.get("warnings") or []), 300),
+            cut=clip("; ".join(warnings(reply)), 300),
             signal="metrics",
             kind="derived",
             method=f"{args.query} {args.during}, step {step} s",
             start=args.start,
             end=args.end,
-            link=f"{self.url.rstrip('/')}/graph?{urlencode(view)}",
+            link=self._link(args.query, args.period),
         )
+
+    def _link(self, query: str, period: Period) -> str:
+        if self.grafana_uid:
+            return links.grafana(self.ui, self.kind, self.grafana_uid, query, period)
+        return links.prometheus(self.ui, query, period)

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -36,6 +36,8 @@ class Reading:
     replica: str
     """What a pod's name adds to its workload's."""
     by_instance: bool
+    labels: Collection[str]
+    """Those that the server has. Grouping by the others would only make a query long and slow."""
 
     def statistics(self, metric: Metric, status: str | None, seconds: int) -> Iterator[tuple[str, str]]:
         """Names and expressions, with rates over `seconds`. `status` is the label that tells failures apart."""
@@ -68,18 +70,19 @@ class Reading:
         if metric.shape == "summary":
             yield f"{name} mean", f"{summed(f'{name}_sum')} / {counted()}"
         if metric.shape in ("histogram", "native"):
-            buckets = summed(name) if metric.shape == "native" else summed(f"{name}_bucket", by=f"le,{by}")
+            buckets = summed(name) if metric.shape == "native" else summed(f"{name}_bucket", by=f"le,{by}".rstrip(","))
             yield from ((f"{name} {word}", f"histogram_quantile({q}, {buckets})") for word, q in QUANTILES.items())
 
     def groups(self, convention: Convention, *, by_instance: bool = False) -> str:
         owner = (label for label in convention.owner if label != "pod")
         instance = convention.instance if by_instance or self.by_instance else ()
-        return ",".join(dict.fromkeys((*self.own, *owner, *instance, "namespace", *DETAIL)))
+        wanted = dict.fromkeys((*self.own, *owner, *instance, "namespace", *DETAIL))
+        return ",".join(label for label in wanted if ("pod" if label == WORKLOAD else label) in self.labels)
 
     def series(self, convention: Convention, named: str, only: str = "", outline: str = "{}") -> str:
         """`outline` is what to do with each series, such as to take its rate."""
         found = " or ".join(outline.format(selector([named, *self.matchers, it, only])) for it in convention.filters)
-        if self.by_instance or WORKLOAD not in convention.owner:
+        if self.by_instance or WORKLOAD not in convention.owner or "pod" not in self.labels:
             return found
         workload = f"(.+?)(?:{self.replica}{'|$' if 'pod' in convention.owner else ''})"
         return f'label_replace({found}, "{WORKLOAD}", "$1", "pod", {quoted(workload)})'
@@ -97,6 +100,11 @@ def union(statistics: Iterable[tuple[str, str]], label: str) -> str:
         f'label_replace({expression}, "{label}", {quoted(name.replace("$", "$$"))}, "", "")'
         for name, expression in statistics
     )
+
+
+def warnings(reply: Row) -> list[str]:
+    """Some versions put hints on style among them, which say nothing about what is missing."""
+    return [warning for warning in reply.get("warnings") or [] if not warning.startswith("PromQL info:")]
 
 
 def points(series: Row) -> list[tuple[datetime, float]]:

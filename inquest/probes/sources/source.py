@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Coroutine, Iterable, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -21,6 +21,7 @@ LONGEST_QUERY = timedelta(days=31)
 POINTS = 120  # of one series
 SHOWN = 40  # lines of a native query's answer
 WIDTH = 400  # of each
+SHORTEST_SECRET = 6  # masking a shorter value would garble ordinary words and numbers
 
 T = TypeVar("T")
 Row = dict[str, Any]
@@ -53,9 +54,13 @@ class Window:
         return self.periods[-1][1]
 
     @property
+    def whole(self) -> Period:
+        return self.start, self.end
+
+    @property
     def stretches(self) -> tuple[Period, ...]:
         """The periods, joined where they touch."""
-        return self.periods if self.periods[0][1] < self.periods[-1][0] else ((self.start, self.end),)
+        return self.periods if self.periods[0][1] < self.periods[-1][0] else (self.whole,)
 
     def __str__(self) -> str:
         return f"from {stamp(self.start)} to {stamp(self.end)}"
@@ -75,6 +80,14 @@ class Haul:
     def cut(self, why: str) -> None:
         if why not in self.gaps:
             self.gaps.append(why)
+
+    def link(self, abouts: Iterable[str], address: Callable[[str], str | None]) -> None:
+        """Notes where the source's own UI shows each of these metrics or components."""
+        if rows := [{"about": about, "url": url} for about in sorted(set(abouts)) if (url := address(about))]:
+            self.add("links", rows)
+
+    def components(self, table: str) -> set[str]:
+        return {row["component"] for row in self.tables.get(table, ()) if row["component"]}
 
     @contextmanager
     def part(self, what: str) -> Iterator[None]:
@@ -105,8 +118,12 @@ class RangeQuery(Query):
         return self
 
     @property
+    def period(self) -> Period:
+        return self.start, self.end
+
+    @property
     def during(self) -> str:
-        return str(Window(((self.start, self.end),)))
+        return str(Window((self.period,)))
 
 
 class Source(BaseModel):
@@ -169,6 +186,13 @@ def secret(variable: str) -> str:
     if value := os.environ.get(variable, "").strip():
         return value
     raise ProbeError(f"the environment variable {variable} is not set. Set it where Inquest runs.")
+
+
+def masked(text: str, secrets: Iterable[str]) -> str:
+    """A server may repeat the credential that it was sent, in a shape that redaction doesn't know."""
+    for each in sorted(secrets, key=len, reverse=True):
+        text = text.replace(each, "[REDACTED]") if len(each) >= SHORTEST_SECRET else text
+    return text
 
 
 def first_of(labels: Mapping[str, Any], names: Iterable[str]) -> str | None:

@@ -12,7 +12,7 @@ from typing import Any
 from inquest.orchestration.errors import ProbeError
 from inquest.probes.ingest.names import REPLICA, component_of
 from inquest.probes.sources import promql
-from inquest.probes.sources.client import Client
+from inquest.probes.sources.client import CONNECTIONS, Client
 from inquest.probes.sources.conventions import CALLS, DETAIL, STATUS, WORKLOAD, Metric, convention_of, metrics_among
 from inquest.probes.sources.promql import Reading, any_named, points, quoted, selector
 from inquest.probes.sources.source import AFTERMATH, BASELINE, POINTS, Haul, Period, Row, Window, first_of, together
@@ -28,18 +28,17 @@ Statistic = tuple[str, str]  # its name and its expression
 
 
 class Survey:
-    """However many series there are, it makes ten requests and one for every `PER_REQUEST` statistics."""
+    """However many series there are, it makes a dozen requests, and at most 24 more for each stretch of the window."""
 
     def __init__(self, client: Client, labels: Mapping[str, str], own: str | None, window: Window, haul: Haul) -> None:
         self._client, self._window, self._haul = client, window, haul
         self._matchers = [f"{label}={quoted(value)}" for label, value in labels.items()]
         self._own = (own,) if own else ()
         self._origins: dict[str, str] = {}  # the metric behind each statistic
+        self.queries: dict[str, str] = {}  # and its expression
 
     async def metrics(self) -> list[Metric]:
-        during = {"start": self._window.start.timestamp(), "end": self._window.end.timestamp()}
-        only = {"match[]": selector(self._matchers)} if self._matchers else {}
-        names = await self._ask("label/__name__/values", params=during | only) or []
+        names = await self._listed("label/__name__/values")
         types: dict[str, str] = {}
         with suppress(ProbeError):  # not every server keeps metadata, and names say nearly as much
             metadata = await self._ask("metadata", params={"limit_per_metric": 1}) or {}
@@ -57,6 +56,7 @@ class Survey:
         intervals = {it: max(interval, slower.get(it.name, 0)) for it in metrics}
         spans = {metric: math.ceil(max(min(4 * each, LOOKBACK), step + each)) for metric, each in intervals.items()}
         statistics = await self._plan(spans, latest)
+        self.queries |= statistics
 
         async def read(some: list[Statistic]) -> None:
             with self._haul.part(listed(name for name, _ in some)):
@@ -64,7 +64,8 @@ class Survey:
                 found = [series for period in stretches for series in await self._range(query, period, step)]
                 self._haul.add("metrics", await asyncio.to_thread(lambda: list(self._rows(found))))
 
-        await together(read(statistics[at : at + PER_REQUEST]) for at in range(0, len(statistics), PER_REQUEST))
+        requests = max(CONNECTIONS, math.ceil(len(statistics) / PER_REQUEST))  # a query gets only one of its cores
+        await together(read(statistics[at::requests]) for at in range(min(requests, len(statistics))))
         self._haul.add("metrics", await asyncio.to_thread(_zeros, self._haul.tables["metrics"]))
 
     async def alerts(self) -> None:
@@ -102,7 +103,7 @@ class Survey:
 
     async def _scrapes(self) -> tuple[list[Period], float, datetime]:
         """Where there is data, how many seconds lie between scrapes, and when the last one was."""
-        whole = (self._window.start, self._window.end)
+        whole = self._window.whole
         step = math.ceil((whole[1] - whole[0]).total_seconds() / (4 * POINTS))
         found = await self._range(f"min(count_over_time(up{selector(self._matchers)}[1m]))", whole, step)
         if not (scrapes := points(found[0]) if found else []):
@@ -126,8 +127,9 @@ class Survey:
         for series in await self._instant(f"count by (__name__,{','.join(STATUS)}) ({everything})", latest):
             if label := next((name for name in STATUS if name in series["metric"]), None):
                 statuses.setdefault(series["metric"]["__name__"], label)
+        labels = set(await self._listed("labels"))
         for by_instance in (True, False):
-            reading = Reading(self._matchers, self._own, REPLICA, by_instance)
+            reading = Reading(self._matchers, self._own, REPLICA, by_instance, labels)
             sizes, plan = await self._sizes(reading, list(spans), latest), []
             for metric, seconds in spans.items():
                 for name, query in reading.statistics(metric, statuses.get(metric.counted), seconds):
@@ -180,6 +182,11 @@ class Survey:
         owner = re.sub(r"^.*/(?=.)|:\d+$", "", first_of(known, convention_of(name).owner) or "")
         return first_of(labels, self._own) or owner or self._haul.name
 
+    async def _listed(self, path: str) -> list[str]:
+        during = {"start": self._window.start.timestamp(), "end": self._window.end.timestamp()}
+        only = {"match[]": selector(self._matchers)} if self._matchers else {}
+        return await self._ask(path, params=during | only) or []
+
     async def _instant(self, query: str, at: datetime) -> list[Row]:
         return list((await self._ask("query", data={"query": query, "time": at.timestamp()}))["result"])
 
@@ -190,7 +197,7 @@ class Survey:
 
     async def _ask(self, path: str, **request: Any) -> Any:
         reply = await self._client.json(f"/api/v1/{path}", **request)
-        for warning in reply.get("warnings") or []:
+        for warning in promql.warnings(reply):
             self._haul.cut(f"warned that its answer may be incomplete: {clip(warning)}")
         return reply["data"]
 

@@ -3,10 +3,10 @@
 import base64
 import ssl
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from inquest.orchestration.errors import ProbeError
 from inquest.probes.sources.source import Source, Variable, secret
@@ -25,6 +25,7 @@ def _web_address(url: str) -> str:
 
 
 Url = Annotated[str, AfterValidator(_web_address)]
+LabelName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 CaFile = Annotated[Path | None, Field(description="A PEM file of the authorities to trust, in place of the system's.")]
 
 
@@ -51,13 +52,40 @@ class Authenticated(Source):
         elif self.username or self.password_env:
             pair = f"{self.username or ''}:{secret(self.password_env) if self.password_env else ''}"
             headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
+        if broken := [name for name, value in headers.items() if not (value.isascii() and value.isprintable())]:
+            raise ProbeError(f"its {broken[0]} header holds a line break or a non-ASCII letter. Correct its value.")
         return headers
+
+    def secrets(self) -> list[str]:
+        """Each as it was given, and without a scheme such as "Basic"."""
+        values = [secret(it) for it in (self.token_env, self.password_env, *self.headers_env.values()) if it]
+        sent = self.all_headers().get("Authorization", "")
+        return [*values, *(value.rpartition(" ")[2] for value in (*values, sent))]
 
 
 class WebSource(Authenticated):
     url: Url = Field(description="The server's address, with any prefix that comes before the API's own path.")
+    ui_url: Url | None = Field(None, description="Where people open its UI, for links. Prometheus and Jaeger: `url`.")
+
+    @property
+    def ui(self) -> str:
+        return (self.ui_url or self.url).rstrip("/")
 
     def connect(self) -> "Client":
         from inquest.probes.sources.client import Client  # aiohttp is slow to import
 
-        return Client(self.url, self.all_headers(), lambda: trust(self.ca_file))
+        return Client(self.url, self.all_headers(), self.secrets(), lambda: trust(self.ca_file))
+
+
+class LabelledSource(WebSource):
+    """Prometheus and Loki: both select by labels, and Grafana shows both."""
+
+    labels: dict[LabelName, str] = Field({}, description="Fetch only what has these label values.")
+    service_label: LabelName | None = Field(None, description="The label that names the service, if not a usual one.")
+    grafana_uid: str | None = Field(None, description="Its data source's uid in the Grafana at `ui_url`, for links.")
+
+    @model_validator(mode="after")
+    def _grafana_has_an_address(self) -> Self:
+        if self.grafana_uid and not self.ui_url:
+            raise ValueError("`grafana_uid` needs Grafana's address in `ui_url`")
+        return self

@@ -1,5 +1,6 @@
 """The API server is real. No controller or kubelet runs, so the tests write what those would."""
 
+import asyncio
 import base64
 import json
 import ssl
@@ -12,7 +13,8 @@ import yaml
 from aiohttp import web
 
 from inquest.orchestration.errors import BadCallError
-from inquest.probes.sources import kubeconfig, kubernetes
+from inquest.probes.sources import kubeconfig, kubernetes, workloads
+from inquest.probes.sources.source import Haul, Window
 from tests.support import servers
 from tests.support.sources import ago, ask, fetch, problem, serving
 
@@ -156,10 +158,28 @@ async def test_what_is_left_out_is_stated_and_troubled_pods_come_first(source, m
         monkeypatch.setattr(kubernetes, name, value)
     found = await fetch(source())
     assert "the logs of 1 of 2 containers" in found.gaps
-    assert f"the last 3 log lines of {POD}" in found.gaps
+    assert f"only 3 lines or 2 MB near the end of the logs of {POD}" in found.gaps
     for name in ("PAGE", "MAX_OBJECTS"):
         monkeypatch.setattr(kubernetes, name, 1)
     assert "more than 1 pods in shop" in (await fetch(source())).gaps
+
+
+async def test_logs_that_hang_do_not_hold_up_the_others(monkeypatch):
+    async def api(request):
+        if "/dead" in request.path:
+            await asyncio.Event().wait()
+        return web.Response(text=f"{ONSET:%FT%TZ} served\n")
+
+    monkeypatch.setattr(kubernetes, "LOG_SECONDS", 3)
+    runs = [workloads.Run("shop", pod, "app", False) for pod in (*(f"dead{n}" for n in range(9)), "alive")]
+    haul = Haul("it")
+    async with serving(api) as url:
+        monkeypatch.setattr(kubeconfig, "_find", lambda *_: ({"server": url}, {}, "shop"))
+        client, _ = await kubernetes.Kubernetes(kind="kubernetes")._connect()
+        async with client:
+            await kubernetes._gather_logs(client, runs, Window(((ONSET, ago()),)), haul)
+    assert [row["instance"] for row in haul.tables["logs"]] == ["alive"]
+    assert haul.gaps[0].endswith("dead8: no answer in 3 s. Check the node.")
 
 
 async def test_i8_what_is_denied_is_a_gap_and_the_rest_is_read(source):

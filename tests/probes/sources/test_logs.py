@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from datetime import timedelta
+from urllib.parse import parse_qs
 
 import pytest
 from aiohttp import web
@@ -94,6 +95,32 @@ async def test_i8_an_empty_window_is_a_gap(source):
     assert "retention" in found.gaps
 
 
+async def test_i8_logs_that_end_before_the_onset_are_a_gap(source):
+    found = await fetch(source, onset=ONSET + timedelta(minutes=15))
+    assert found.logs
+    assert f"has nothing since {ONSET + timedelta(seconds=599):%F %T} UTC" in found.gaps
+
+
+async def test_loki_links_to_grafana_if_it_is_told_where(loki):
+    assert not (await fetch(loki, onset=ONSET)).links
+    found = await fetch(loki | {"ui_url": "https://grafana.test/", "grafana_uid": "logs"}, onset=ONSET)
+    page, _, view = {row["about"]: row["url"] for row in found.links}["billing"].partition("?")
+    [pane] = json.loads(parse_qs(view)["panes"][0]).values()
+    assert (page, pane["datasource"]) == ("https://grafana.test/explore", "logs")
+    assert pane["range"]["from"] == f"{DURING['start'].timestamp():.0f}000"
+    assert "billing" in (await ask(loki, "logql", query=pane["queries"][0]["expr"], **DURING)).lines[0]
+
+
+async def test_opensearch_links_to_discover_and_the_query_stays_a_value(opensearch):
+    linked = opensearch | {"ui_url": "https://dashboards.test"}
+    result = await ask(linked, "search", query='"it\'s gone!)) &"', **DURING)
+    assert result.link.startswith(f"https://dashboards.test/app/discover#/?_g=(time:(from:'{DURING['start']:%FT%TZ}'")
+    assert parse_qs(result.link)["_a"] == ["""(query:(language:lucene,query:'"it!'s gone!!)) &"'))"""]
+    link = {row["about"]: row["url"] for row in (await fetch(linked, onset=ONSET)).links}["billing"]
+    query = parse_qs(link)["_a"][0].split("'")[1]
+    assert "602 lines" in (await ask(opensearch, "search", query=query, **DURING)).observation
+
+
 async def test_loki_names_a_missing_tenant_or_label(loki):
     assert "no org id" in await problem(loki | {"headers": {}})
     assert "tenant header" in await problem(loki | {"headers": {"X-Scope-OrgID": "other"}})
@@ -140,7 +167,11 @@ async def test_a_search_stays_inside_its_index_and_window(opensearch):
 
 @pytest.mark.parametrize(
     ("reply", "words"),
-    [({"_shards": {"total": 5, "successful": 3}}, "2 of its 5 shards"), ({"timed_out": True}, "timed out")],
+    [
+        ({"_shards": {"total": 5, "successful": 3}}, "2 of its 5 shards"),
+        ({"_clusters": {"total": 2, "successful": 1, "skipped": 1}}, "1 of its 2 clusters"),
+        ({"timed_out": True}, "timed out"),
+    ],
 )
 async def test_i8_a_partial_answer_with_status_200_is_a_stated_cut(reply, words):
     async def partial(request):

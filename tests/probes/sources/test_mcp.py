@@ -107,4 +107,4 @@ async def test_a_stdio_server_that_died_is_started_again_with_only_its_own_secre
     with pytest.raises(ProbeError, match="it failed"):
         await sources.run("live_it_die", {}, Scope())
     result = await sources.run("live_it_issues_search", {"text": "Timeout"}, Scope())
-    assert result.lines == ["Timeout in billing, seen by sesame and None"]
+    assert result.lines == ["Timeout in billing, seen by [REDACTED] and None"]

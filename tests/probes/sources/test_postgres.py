@@ -1,3 +1,6 @@
+import asyncio
+import os
+import signal
 import time
 from contextlib import ExitStack
 
@@ -5,6 +8,7 @@ import psycopg
 import pytest
 
 from inquest.orchestration.errors import BadCallError, ProbeError
+from inquest.probes.sources.postgres import Postgres
 from tests.support import servers
 from tests.support.sources import ask, fetch, problem
 
@@ -99,6 +103,7 @@ async def test_a_select_is_derived_and_bounded(url):
         "SELECT query_to_xml('select 1', true, true, '')",
         "SELECT set_config('statement_timeout', '0', false)",
         "SELECT rolpassword FROM pg_authid",
+        "SELECT table_to_xml('pg_' || 'authid', true, true, '')",
     ],
 )
 async def test_even_as_a_superuser_a_query_can_only_read(url, sql):
@@ -106,6 +111,21 @@ async def test_even_as_a_superuser_a_query_can_only_read(url, sql):
         await ask(source(url), "sql", sql=sql)
     with psycopg.connect(url) as connection:
         assert connection.execute("SELECT count(*) FROM orders").fetchone() == (100,)
+
+
+async def test_a_frozen_server_holds_no_thread_past_the_deadline(url):
+    frozen = []
+
+    def freeze(connection):
+        frozen.append(connection.info.backend_pid)
+        os.kill(frozen[0], signal.SIGSTOP)
+        connection.execute("SELECT 1")
+
+    try:
+        with pytest.raises(ProbeError):
+            await asyncio.wait_for(Postgres(**source(url, timeout=2))._read(freeze), 60)
+    finally:
+        os.kill(frozen[0], signal.SIGCONT)
 
 
 async def test_i13_doctor_tells_a_wrong_password_from_a_missing_grant(url, monkeypatch):

@@ -115,6 +115,27 @@ async def test_past_the_limit_the_most_telling_metrics_are_read_and_the_rest_nam
     assert "read 6 of 10 metrics, not wait_seconds, odd, pause_seconds, sessions" in found.gaps
 
 
+async def test_each_metric_links_to_a_query_that_gives_it_again(source, onset):
+    found = await fetch(source | {"ui_url": "https://metrics.test"}, onset=onset)
+    links = {row["about"]: row["url"] for row in found.links}
+    assert links.keys() == {row["name"] for row in found.metrics}
+    page, _, view = links["http_requests_total error ratio"].partition("?")
+    again = await ask(source, "promql", query=parse_qs(view)["g0.expr"][0], start=ago(minutes=30), end=ago())
+    assert page == "https://metrics.test/graph"
+    assert [line for line in again.lines if "app=billing" in line and "min 0, max 0.4;" in line]
+
+
+async def test_open_files_are_read_as_a_share_of_their_limit(tmp_path):
+    servers.needs("prometheus", "promtool")
+    series = {"process_open_fds": 256, "process_max_fds": 1024}
+    times = [ago(minutes=minutes).timestamp() for minutes in (3, 2, 1)]
+    lines = [f'{name}{{job="cart"}} {value} {ts}\n' for name, value in series.items() for ts in times]
+    (tmp_path / "history").write_text("".join([*lines, "# EOF\n"]))
+    with servers.prometheus(tmp_path, history=tmp_path / "history") as url:
+        found = await fetch({"kind": "prometheus", "url": url})
+    assert {(row["name"], row["value"]) for row in found.metrics} == {("process fds utilization", 0.25)}
+
+
 async def test_a_recheck_reads_the_baseline_and_the_present(source, onset):
     present = ago(minutes=5)
     times = {row["ts"] for row in (await fetch(source, onset=onset, skip_until=present)).metrics}

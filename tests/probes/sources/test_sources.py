@@ -1,4 +1,6 @@
 import asyncio
+import json
+import re
 import socket
 import ssl
 import subprocess
@@ -143,6 +145,39 @@ async def test_secrets_come_from_the_environment_and_a_private_authority_from_a_
     assert (seen[1]["Authorization"], seen[1]["Key"]) == ("Basic bWU6c2VzYW1l", "sesame")
 
 
+@pytest.mark.parametrize(
+    "credentials", [{"token_env": "KEY"}, {"username": "me", "password_env": "KEY"}, {"headers_env": {"X-Key": "KEY"}}]
+)
+async def test_i9_a_credential_that_the_server_repeats_is_masked_even_where_its_words_are_cut(credentials, monkeypatch):
+    async def repeat(request):
+        sent = (request.headers.get("X-Key") or request.headers["Authorization"]).split()[-1]
+        return web.Response(status=401, text=f"unknown: {f'{sent} ' * 40}")
+
+    monkeypatch.setenv("KEY", "quixotic-zebra-quartz")
+    async with serving(repeat) as url:
+        settings = {"kind": "loki", "url": url, **credentials}
+        for said in (await problem(settings), (await fetch(settings)).gaps):
+            assert re.search(r"\(unknown: (\[REDACTED\] )+[][A-Z]*…\)", said)
+
+
+async def test_a_credential_with_a_line_break_is_named_and_not_shown(monkeypatch, closed_port):
+    monkeypatch.setenv("KEY", "first\nsecond")
+    said = await problem({"kind": "loki", "url": f"http://127.0.0.1:{closed_port}", "token_env": "KEY"})
+    assert said == "its Authorization header holds a line break or a non-ASCII letter. Correct its value."
+
+
+@pytest.mark.parametrize(("warning", "is_a_cut"), [("store eu-1 is down", True), ("PromQL info: not a counter", False)])
+async def test_a_warning_is_a_stated_cut_unless_it_is_about_style(warning, is_a_cut):
+    async with serving(always(text=json.dumps({"data": {"result": []}, "warnings": [warning]}))) as url:
+        result = await ask({"kind": "prometheus", "url": url}, "promql", query="up", start=ago(hours=1), end=ago())
+    assert result.cut == (warning if is_a_cut else None)
+
+
+def test_long_names_of_tools_stay_apart():
+    sources = live(it={"kind": "mcp", "command": ["server"], "tools": [f"{'search' * 12}_{it}" for it in "ab"]})
+    assert [len(name) for name in sources._tools(Scope())] == [64, 64]
+
+
 async def test_a_channel_reaches_only_its_own_sources_and_a_terminal_all():
     query = {"query": "up", "start": ago(minutes=5), "end": ago()}
     async with serving(no_series) as url:
@@ -188,6 +223,7 @@ async def test_i8_a_native_query_that_could_not_look_is_no_evidence():
         {"kind": "prometheus", "url": "http://me:sesame@localhost"},
         {"kind": "prometheus", "url": "http://localhost:port"},
         {"kind": "prometheus", "url": "http://localhost", "token": "sesame"},
+        {"kind": "loki", "url": "http://localhost", "grafana_uid": "logs"},
         {"kind": "postgres", "url": "postgresql://me:sesame@localhost/shop"},
         {"kind": "postgres", "url": "postgresql://localhost/shop?password=sesame"},
         {"kind": "opensearch", "url": "http://localhost", "index": "logs/_delete_by_query"},
