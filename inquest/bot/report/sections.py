@@ -110,9 +110,12 @@ def ledger(packet: Packet) -> Section:
 def _status(hypothesis: Hypothesis) -> str:
     if hypothesis.status in ("UNTESTED", "ELIMINATED"):
         return hypothesis.status
-    reproduction = hypothesis.status == "CONFIRMED" or hypothesis.reproduction
-    level = f"{in_words(hypothesis.confidence).lower()} confidence ({hypothesis.confidence:.2f})"
-    return f"{hypothesis.status}, {level}" + (f", {REPRODUCTION[hypothesis.reproduction]}" if reproduction else "")
+    level = in_words(hypothesis.confidence).lower()
+    weak = hypothesis.status == "LIKELY" and level == "low"
+    notes = [hypothesis.status + " (merely not ruled out)" * weak, f"{level} confidence ({hypothesis.confidence:.2f})"]
+    if hypothesis.status == "CONFIRMED" or hypothesis.reproduction:
+        notes.append(REPRODUCTION[hypothesis.reproduction])
+    return ", ".join(notes)
 
 
 def confidence(packet: Packet) -> Section:

@@ -109,6 +109,12 @@ def test_unfinished_work_says_how_to_go_on_and_concludes_nothing():
     assert "resume" not in terminal(finished())
 
 
+def test_a_weak_hypothesis_does_not_read_as_probable():
+    state = finished()
+    state.hypotheses[1].status, state.hypotheses[1].confidence = "LIKELY", 0.05
+    assert "LIKELY (merely not ruled out), low confidence (0.05)" in terminal(state)
+
+
 def test_files_read_alike_share_a_row_unless_rows_were_skipped():
     state = finished()
     state.files += [FileRead(source=name, read_as="logfmt", rows=5) for name in ("a.log", "b.log")]
