@@ -41,8 +41,8 @@ button { font: 700 13px Lato; height: 28px; padding: 0 12px; margin: 8px 8px 4px
 .primary { background: #007a5a; color: white; } .danger { background: #e01e5a; color: white; }
 table { border-collapse: collapse; margin: 4px 0; }
 td { font: 13px/18px Lato; border: 1px solid #ddd; padding: 4px 10px; vertical-align: top; }
-td:first-child { white-space: nowrap; }
-img { display: block; max-width: min(100%%, 360px); border: 1px solid #ddd; border-radius: 8px; margin: 4px 0; }
+td:first-child { white-space: nowrap; } td:last-child { min-width: 110px; }
+img { display: block; max-width: min(100%%, 480px); border: 1px solid #ddd; border-radius: 8px; margin: 4px 0; }
 .file { border: 1px solid #ddd; border-radius: 8px; padding: 8px 12px; width: max-content; font-weight: 700; }
 """
 TAGS = {
@@ -128,7 +128,9 @@ async def main():
             await slack.click(prompt, "approve")
             await slack.post(thread, "files")
             await until(lambda: not buttons(slack.posts(thread)[0]))
-            columns = {"At the checkpoint": asking, "After the approval": slack.thread(CHANNEL, thread)[3:]}
+    report, *rest = slack.thread(CHANNEL, thread)[3:]
+    columns = {"Thread (a rendering; three posts as they stood before the approval)": [*asking, report]}
+    columns["Thread, continued"] = rest
     draw(slack, columns, Path(__file__).parents[2] / "docs" / "thread.png")
 
 

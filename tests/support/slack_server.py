@@ -52,6 +52,8 @@ class SlackServer:
         """What one person alone was shown, by `chat.postEphemeral` or a response URL."""
         self.views, self.calls, self.violations, self.sockets = [], [], [], []
         self.triggers, self.acks = {}, {}
+        self.lag = 0
+        """Seconds by which its clock is behind."""
         self.terse = {}
         """For a method, the only fields of its answer."""
         self._faults, self._last, self._held = defaultdict(list), {}, {}
@@ -97,7 +99,7 @@ class SlackServer:
         return f"{prefix}{next(self._numbers):06}"
 
     def add(self, channel, thread=None, **fields):
-        self._micros = max(self._micros + 1, time.time_ns() // 1000)
+        self._micros = max(self._micros + 1, time.time_ns() // 1000 - self.lag * 10**6)
         message = {"type": "message", "ts": f"{self._micros // 10**6}.{self._micros % 10**6:06}", **fields}
         if thread:
             message["thread_ts"] = self.find(channel, thread)["thread_ts"] = thread

@@ -131,16 +131,17 @@ class Api:
                 log.warning("%s Trying again in %g s.", error, pause)
                 await asyncio.sleep(pause)
 
-    async def messages(self, place: Place, oldest: float = 0) -> list[Json]:
-        """Every page of a thread, or of the channel."""
+    async def messages(self, place: Place, back_to: float = 0) -> list[Json]:
+        """Every page of a thread. Of a channel, the newest pages, as far as one that reaches `back_to`."""
         method, ts = ("conversations.replies", place.thread) if place.thread else ("conversations.history", None)
-        args = {"channel": place.channel, "ts": ts, "oldest": f"{oldest:f}", "include_all_metadata": True, "limit": 200}
+        args = {"channel": place.channel, "ts": ts, "include_all_metadata": True, "limit": 200}
         found: dict[str, Json] = {}
         cursor = None
         while True:
             page = await self.call(method, cursor=cursor, **args)
             found |= {message["ts"]: message for message in page["messages"] or []}
-            if not (cursor := (page["response_metadata"] or {}).get("next_cursor")):
+            far_enough = not place.thread and any(float(ts) < back_to for ts in found)
+            if far_enough or not (cursor := (page["response_metadata"] or {}).get("next_cursor")):
                 return list(found.values())
 
     def wrote(self, message: Json) -> bool:

@@ -33,11 +33,14 @@ from inquest.orchestration.errors import InquestError, StoreError
 from inquest.orchestration.evidence import Attachment
 from inquest.orchestration.state import State
 
+log = logging.getLogger(__name__)
+
 Handler = Callable[[Json], Awaitable[Json | None]]
 
 GRACE = 5  # seconds for what has been acknowledged to be stored, at a stop
 PING = 5  # seconds between checks of the socket
 ANY = re.compile("")
+UNSIGNED = "Its signature is wrong or old. Check SLACK_SIGNING_SECRET, and the clock."
 
 # Below ERROR, Slack's libraries log whole messages, with whatever secrets people pasted.
 quiet = logging.getLogger("inquest.bot.slack.bolt")
@@ -144,7 +147,8 @@ class Door:
         except (ValueError, TypeError):  # a body that isn't UTF-8, or a signature that isn't ASCII
             signed = False
         if not signed:
-            return web.Response(status=401, text="The signature is wrong or old. Check SLACK_SIGNING_SECRET.\n")
+            log.warning("A request to /slack/events was refused. %s", UNSIGNED)
+            return web.Response(status=401, text=f"{UNSIGNED}\n")
         return await to_aiohttp_response(await self._app.async_dispatch(await to_bolt_request(request)))
 
     def _event(self, handle: Callable[[Json], Awaitable[None]]) -> Callable[..., Awaitable[None]]:

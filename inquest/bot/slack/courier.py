@@ -11,9 +11,10 @@ from uuid import uuid4
 
 import aiohttp
 
-from inquest.bot.slack.api import Api, Json, OutageError, Place, SlackError, outage
+from inquest.bot.slack.api import Api, Json, Place, SlackError, outage
 from inquest.bot.slack.blocks import words
 from inquest.bot.tasks import Turns
+from inquest.orchestration.errors import InquestError
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +45,9 @@ class Courier:
         options = {"metadata": metadata, "unfurl_links": False, "unfurl_media": False, "mrkdwn": False}
 
         def same(other: Json) -> bool:
-            return bool(((other.get("metadata") or {}).get("event_payload") or {}).get("key") == letter.key)
+            if key := ((other.get("metadata") or {}).get("event_payload") or {}).get("key"):
+                return bool(key == letter.key)
+            return self._api.wrote(other) and other.get("text") == message["text"]
 
         async def attempt(again: bool) -> str:
             ts = await self._find(letter, same) if again or letter.doubtful else None
@@ -89,7 +92,7 @@ class Courier:
 
     async def whisper(self, place: Place, user: str, message: Json) -> None:
         where = {"channel": place.channel, "thread_ts": place.thread or None, "user": user}
-        with _optional("A private notice", OutageError):  # it can't be looked for, so it is not sent again
+        with _optional("A private notice", InquestError):  # it can't be looked for, so it is not sent again
             await self._api.once("chat.postEphemeral", **where, **message)
 
     async def settled(self, channel: str) -> None:
@@ -101,7 +104,7 @@ class Courier:
         """Where the bot may not look, it posts again: twice is better than never."""
         messages = []
         with _optional("The search for a post that may have arrived"):
-            messages = await self._api.messages(letter.place, oldest=letter.written - CLOCK_SKEW)
+            messages = await self._api.messages(letter.place, back_to=letter.written - CLOCK_SKEW)
         return next((message["ts"] for message in messages if same(message)), None)
 
     async def _store(self, name: str, content: bytes) -> str:
@@ -139,8 +142,8 @@ class Courier:
 
 
 @contextmanager
-def _optional(what: str, *also: type[OutageError]) -> Iterator[None]:
+def _optional(what: str, failure: type[InquestError] = SlackError) -> Iterator[None]:
     try:
         yield
-    except (SlackError, *also) as error:
+    except failure as error:
         log.warning("%s failed. %s", what, error)

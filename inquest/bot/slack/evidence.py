@@ -31,10 +31,11 @@ def evidence(state: State) -> Json:
 
 def _row(item: Item, state: State) -> list[str]:
     kind = "" if item.kind == "measured" else f"({item.kind}) "
-    call = CALL.match(method := brief_method(item)) if item.kind == "measured" else None
+    method = brief_method(item)
+    call = CALL.match(method) if item.kind == "measured" else None
     return [
         item.id,
-        kind + one_line(observed(state, item), 450),
+        kind + "\n".join(one_line(part, 300) for part in observed(state, item).splitlines()),
         f"{one_line(item.source, 60)}\n{one_line(call[0] if call else method, 80)}",
     ]
 

@@ -80,6 +80,13 @@ class Sender:
                     log.error("Slack refused a %s post (%s). `inquest show %s` has it all.", post.kind, error.code, id)
                     self._refusals(id).append(SlackError(error.code, "a post"))
                     await self._store.outbox.give_up(post)
+                except (OutageError, StoreError):
+                    raise
+                except Exception:  # a fault in one post must not hold up those behind it
+                    log.exception("A %s post of %s could not be made", post.kind, id)
+                    await self._store.outbox.give_up(post)
+                    text = f"A fault in Inquest cut my {post.kind} post short. `inquest show {id}` has it all."
+                    await self._courier.say(_place(await self._store.state(id)), text)
                 self._run(self._refresh, id)
 
     async def _deliver(self, post: Post, state: State) -> None:

@@ -132,11 +132,12 @@ class Threads:
     async def catch_up(self, id: str) -> None:
         """Reads what may have been missed. Reactions have no time, so a no is taken first and a yes last."""
         state = await self._store.state(id)
-        channel, since = state.origin.channel, state.created_at.timestamp()
         if not state.origin.thread:
             return
+        posted = (float(ts) for _, ts in await self._store.outbox.delivered(id) if ts)
+        channel, since = state.origin.channel, min([state.created_at.timestamp(), *posted])  # Slack's clock may lag
         with suppress(SlackError):  # a channel that is gone has nothing more to say
-            messages = await self._desk.api.messages(Place(channel, state.origin.thread), oldest=since)
+            messages = await self._desk.api.messages(Place(channel, state.origin.thread))
             asked = {ts for prompt, ts in await self._prompts(id) if prompt == state.prompt}
             prompts = [message for message in messages if message["ts"] in asked]
             await self._count(channel, prompts, "reject")

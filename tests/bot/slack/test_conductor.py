@@ -1,7 +1,10 @@
 """From the slash command to the evidence table."""
 
+import io
+
 import aiohttp
 import pytest
+from PIL import Image
 
 from inquest.bot.report import headline
 from tests.support.anthropic_server import AnthropicServer
@@ -89,6 +92,13 @@ async def test_s8_a_thumb_of_any_colour_approves_but_not_an_outsiders(slack, bot
     assert replies(await bot.state()) == [("approve", "dba (UDBA)")]
 
 
+async def test_an_emoji_typed_and_also_sent_to_the_channel_approves(slack, bot):
+    thread = await slack.investigate(P1)
+    await slack.post(thread, "prompt")
+    await slack.say(":+1::skin-tone-2:", thread, subtype="thread_broadcast")
+    await slack.sees("Approved by on-call", thread)
+
+
 async def test_a_redirect_retires_the_prompt_and_only_answers_count(slack, bot):
     thread = await slack.investigate(P1)
     first = await slack.post(thread, "prompt")
@@ -166,6 +176,20 @@ async def test_steering_reaches_the_work_and_stop_stops_it(slack, bot):
     assert [i.excerpt for i in state.evidence if i.kind == "reported"] == [
         "@UDBA we rolled back at 13:25 & it did not help"
     ]
+
+
+async def test_a_screenshot_is_reported_evidence_and_the_next_in_line_is_told_its_place(slack, run):
+    Image.new("RGB", (40, 30), "red").save(picture := io.BytesIO(), "PNG")
+    with AnthropicServer(delay=0.1) as anthropic:
+        async with run(model=anthropic.settings(), limits={"investigations": 1}) as bot:
+            asked = await slack.say(f"STR: {SLOW}", files={"panel.png": picture.getvalue()})
+            await slack.post(asked["ts"], "started")
+            await slack.command(SLOW)
+            await slack.sees("Queued: number 1 in line")
+            table = await slack.post(asked["ts"], "table")
+            first, _ = await bot.states()
+    assert of_type(table, "table")
+    assert [item.source for item in first.evidence if item.kind == "reported"] == ["panel.png"]
 
 
 async def test_without_evidence_it_asks_and_goes_on_with_a_dropped_file(slack, run, tmp_path):

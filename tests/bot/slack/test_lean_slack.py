@@ -62,6 +62,24 @@ async def test_the_report_and_later_answers_arrive_though_every_optional_method_
     assert "inquest export" in shown(slack.posts(of="notice")[0])
 
 
+async def test_nothing_is_doubled_or_missed_where_slacks_clock_lags_and_no_metadata_comes_back(slack, bot, monkeypatch):
+    page = slack._page
+    monkeypatch.setattr(slack, "_page", lambda messages, args: page(messages, args | {"include_all_metadata": "0"}))
+    slack.lag = 86_400
+    for _ in range(300):
+        slack.add("CINC", text="earlier talk", user=COLLEAGUE)
+    for spoilt in ("started", "finding"):
+        slack.fail("chat.postMessage", "break", when=lambda args, spoilt=spoilt: kind(args) == spoilt)
+    thread = await slack.investigate(P1)
+    await slack.post(thread, "prompt")
+    slack.add("CINC", thread, text="yes", user=COLLEAGUE)
+    await slack.disconnect()
+    await slack.sees("Approved by dba", thread)
+    await slack.post(thread, "files")
+    assert len(slack.posts()) == 6
+    assert [method for method, _ in slack.calls].count("conversations.history") == 1
+
+
 async def test_a_thread_that_cant_be_read_is_a_gap(slack, bot):
     slack.fail("conversations.replies", *[500] * ALWAYS)
     alert = await slack.alert("HighLatency")

@@ -6,6 +6,7 @@ import signal
 import sqlite3
 from contextlib import closing
 
+from inquest.bot.slack import views
 from inquest.bot.slack.api import Pace
 from inquest.storage.database import Database
 from tests.support.served import P1, SLOW, metrics, served
@@ -79,6 +80,14 @@ async def test_refused_blocks_arrive_as_plain_text(slack, bot):
     slack.fail("chat.postMessage", "invalid_blocks", when=of("table"))
     table = await slack.post(await slack.investigate(SLOW), "table")
     assert not table["blocks"] and "Id | Observation" in shown(table) and "payment" in shown(table)
+
+
+async def test_a_post_that_cant_be_rendered_is_owned_up_to_and_holds_up_no_other(slack, bot, monkeypatch, caplog):
+    monkeypatch.setitem(views.POSTS, "finding", lambda *_: 1 / 0)
+    await slack.post(await slack.investigate(SLOW), "files")
+    assert [kind(post) for post in slack.posts()] == ["started", "notice", *SERIAL[2:]]
+    assert "inquest show" in shown(slack.posts()[1]) and "ZeroDivisionError" in caplog.text
+    caplog.clear()
 
 
 async def test_s12_a_missing_scope_is_named_and_the_report_still_arrives(slack, run, monkeypatch):

@@ -18,7 +18,8 @@ LOUD = "<!channel> @here <@UDBA> <https://example.com/x|click> *bold* &amp;"
 def everything(text):
     """Each kind of post, with the text wherever a log or a person could put it."""
     prompt = Prompt(number=1, kind="fork", deadline=ONSET, plan=[Lead(statement=text, domain="infra")] * 6)
-    state = finished(evidence=[item("E1", text, source=text, method=text)], gaps=[text], fix=text, prompt=prompt)
+    said = item("E2", text, kind="reported", method=text)
+    state = finished(evidence=[said, item("E1", text, source=text, method=text)], gaps=[text], fix=text, prompt=prompt)
     state.incident.description = state.hypotheses[0].statement = state.origin.user = text
     posts = [
         Post(key="k", investigation=state.id, kind=kind, text=text, claims=[claim(text, "E1")] * 5)
