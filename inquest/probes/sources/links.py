@@ -12,12 +12,15 @@ from inquest.probes.sources.source import EPOCH, Period, Row
 if TYPE_CHECKING:
     from inquest.probes.probe import View
 
+MINUTE = timedelta(minutes=1)
 BEST = "SELECT url FROM links WHERE source = $source AND about IN ($series, $component) ORDER BY about <> $series"
 
 
 def prometheus(ui: str, query: str, period: Period) -> str:
-    seconds = math.ceil((period[1] - period[0]).total_seconds())
-    view = {"g0.expr": query, "g0.tab": 0, "g0.range_input": f"{seconds}s", "g0.end_input": f"{period[1]:%F %T}"}
+    """In whole minutes, since its classic UI drops the seconds, and with them the newest points."""
+    end = period[1].replace(second=0, microsecond=0) + MINUTE
+    minutes = math.ceil((end - period[0]) / MINUTE)
+    view = {"g0.expr": query, "g0.tab": 0, "g0.range_input": f"{minutes}m", "g0.end_input": f"{end:%F %T}"}
     return f"{ui}/graph?{urlencode(view, quote_via=quote)}"
 
 

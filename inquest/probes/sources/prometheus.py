@@ -36,8 +36,9 @@ class Prometheus(LabelledSource):
             haul.add("metrics", [])
             if metrics:
                 await together([survey.read(metrics), survey.alerts(), survey.calls(metrics)])
-        read = (row["name"] for row in haul.tables["metrics"])
-        haul.link(read, lambda name: self._link(survey.queries[name], window.whole))
+        if rows := haul.tables["metrics"]:
+            period = min(row["ts"] for row in rows), window.end
+            haul.link((row["name"] for row in rows), lambda name: self._link(survey.queries[name], period))
 
     async def check(self) -> None:
         from inquest.probes.sources.survey import Survey

@@ -1,5 +1,6 @@
 import asyncio
 from collections import defaultdict
+from datetime import timedelta
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -160,7 +161,9 @@ async def test_a_native_query_is_derived_repeatable_and_linked(source, onset):
     result = await ask(source, "promql", **args)
     assert (result.kind, result.found, result.observation) == ("derived", True, "The query returned 1 series.")
     assert "state=idle}: min 0, max 45; " in result.lines[0]
-    assert parse_qs(urlsplit(result.link).query)["g0.expr"] == [args["query"]]
+    view = parse_qs(urlsplit(result.link).query)
+    assert view["g0.expr"] == [args["query"]]
+    assert view["g0.end_input"] == [f"{args['end'] + timedelta(minutes=1):%F %H:%M}:00"]
     assert await ask(source, "promql", **args) == result
     assert not (await ask(source, "promql", **args | {"query": "absent_metric"})).found
     assert "only 40 series" in (await ask(source, "promql", **args | {"query": '{job=~".+"}'})).cut
