@@ -105,7 +105,9 @@ def _question(post: Post, prompt: Prompt, state: State) -> Json:
 
 
 def _outcome(post: Post, prompt: Prompt, state: State) -> Json:
-    return message(footnote((_fork_outcome if prompt.kind == "fork" else _experiment_outcome)(prompt, state)))
+    """The question shrinks to its answer. The reasons that somebody asked for, or what an experiment does, stay."""
+    outcome = _fork_outcome if prompt.kind == "fork" else _experiment_outcome
+    return message(rich(line(one_line(post.text, 1500))), footnote(outcome(prompt, state)))
 
 
 def _fork_outcome(prompt: Prompt, state: State) -> str:

@@ -92,11 +92,13 @@ async def test_s8_a_thumb_of_any_colour_approves_but_not_an_outsiders(slack, bot
     assert replies(await bot.state()) == [("approve", "dba (UDBA)")]
 
 
-async def test_an_emoji_typed_and_also_sent_to_the_channel_approves(slack, bot):
+async def test_an_emoji_also_sent_to_the_channel_approves_and_the_reasons_stay(slack, bot):
     thread = await slack.investigate(P1)
     await slack.post(thread, "prompt")
+    await slack.say("why these investigators?", thread)
+    await slack.post(thread, "prompt", 2)
     await slack.say(":+1::skin-tone-2:", thread, subtype="thread_broadcast")
-    await slack.sees("Approved by on-call", thread)
+    assert "Why a fork" in shown(await slack.sees("Approved by on-call", thread))
 
 
 async def test_a_redirect_retires_the_prompt_and_only_answers_count(slack, bot):
