@@ -8,7 +8,7 @@ from typing import Any
 from inquest.orchestration.evidence import ProbeSpec
 from inquest.probes import statistical
 from inquest.probes.common import alerts, changes, inventory, search, sql, stacks
-from inquest.probes.infra import endpoints, kubernetes, peers, quotas, restarts
+from inquest.probes.infra import endpoints, kubernetes, peers, quotas, restarts, usage
 from inquest.probes.llm import behaviour, prompts
 from inquest.probes.probe import Probe, View, naive
 from inquest.probes.scan import NOTABLE, About
@@ -19,7 +19,7 @@ from inquest.probes.timeline import gaps, merged, retries, skew
 PARTS = (
     *(inventory, search, sql, statistical, changes, stacks, alerts),
     *(merged, gaps, skew, retries),
-    *(restarts, kubernetes, quotas, endpoints, peers),
+    *(restarts, kubernetes, quotas, usage, endpoints, peers),
     *(conflicts, events, replicas, locks),
     *(signalling, media),
     *(behaviour, prompts),
@@ -33,16 +33,15 @@ def on_offer(view: View) -> list[ProbeSpec]:
 
 
 def first_fault(view: View) -> datetime | None:
-    """An onset for phone calls and model calls, which have no series: the first fault that holds up against the calls
+    """An onset for calls and events, which have no series: the start of a fault that holds up against what came
     before it."""
-    for probe in PROBES.values():
-        if probe.domain in ("telephony", "llm") and view.has(probe.needs):
-            result = probe.run(view, About())
-            starts = [naive(it.at) for it in result.findings if it.strength >= NOTABLE and it.mechanism != "change"]
-            start, first, last = next(filter(None, starts), None), naive(result.start), naive(result.end)
-            if not (start and first and last) or start - first <= (last - first) / 5:
-                continue
-            if probe.run(replace(view, onset=start), About()).found:
+    probes = [it for it in PROBES.values() if it.domain in ("telephony", "llm", "state") and view.has(it.needs)]
+    for result in (probe.run(view, About()) for probe in probes):
+        start = next((naive(it.at) for it in result.findings if it.at and it.strength >= NOTABLE), None)
+        first, last = naive(result.start), naive(result.end)
+        if start and first and last and start - first > (last - first) / 5:
+            then = (it for probe in probes for it in probe.run(replace(view, onset=start), About()).findings)
+            if any(it.strength >= NOTABLE and it.mechanism != "change" for it in then):
                 return start
     return None
 

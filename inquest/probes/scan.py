@@ -8,6 +8,7 @@ from typing import Any
 
 from inquest.orchestration.evidence import MAX_FINDINGS, Domain, Finding, Mechanism, Result
 from inquest.probes.probe import Args, Probe, View, utc
+from inquest.probes.shifts.window import window
 from inquest.probes.tables import TABLES
 from inquest.probes.wording import clip, listed, stamp
 
@@ -19,10 +20,12 @@ LEAD = timedelta(minutes=2)
 
 TIMED = [table for table, columns in TABLES.items() if "ts" in columns]
 
-TALLY = """count(*) FILTER (ts < $split) AS before, count(*) - before AS after, arg_min(
-    {ts: ts, source: source, line: line, raw: message, attrs: attrs}, (coalesce(ts < $split, false), ts, line)
+BEFORE = "((ts < $split::TIMESTAMP OR ts > $end) IS TRUE)"
+"""Whether a row is of the baseline, given `Periods.params`."""
+TALLY = f"""count(*) FILTER {BEFORE} AS before, count(*) - before AS after, arg_min(
+    {{ts: ts, source: source, line: line, raw: message, attrs: attrs}}, ({BEFORE}, ts, line)
 ) AS earliest"""
-"""For a group of log lines: how many lie on each side of `$split`, and the first one after it."""
+"""For a group of log lines: how many lie in the baseline and in the incident, and the incident's first."""
 
 Row = dict[str, Any]
 
@@ -155,6 +158,8 @@ class Periods:
 
     split: datetime
     """A little before the onset. Without an onset, everything is after."""
+    end: datetime = datetime.max
+    """What comes later is a recording from another day, and so a baseline too."""
     before: int = 0
     after: int = 0
 
@@ -165,8 +170,13 @@ class Periods:
         ticks = view.rows(f"SELECT DISTINCT epoch_ms(ts) // 10000 AS tick FROM {table} WHERE ts IS NOT NULL")
         times = [datetime(1970, 1, 1) + timedelta(seconds=10 * row["tick"]) for row in ticks]
         split = view.onset - min(LEAD, timedelta(seconds=sum(ts < view.onset for ts in times)))
-        before = sum(ts < split for ts in times)
-        return cls(split, before, len(times) - before)
+        end = incident.end if (incident := window(view, table)) else datetime.max
+        before = sum(not split <= ts <= end for ts in times)
+        return cls(split, end, before, len(times) - before)
+
+    @property
+    def params(self) -> dict[str, datetime]:
+        return {"split": self.split, "end": self.end}
 
     def weigh(self, strength: float, before: int, after: int) -> float:
         """Something about as common before the onset as after is background, however bad it sounds."""

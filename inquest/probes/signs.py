@@ -4,8 +4,10 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import timedelta
 
 from inquest.orchestration.evidence import Finding, Mechanism
+from inquest.probes.ingest.names import POD_SUFFIX
 from inquest.probes.probe import View
 from inquest.probes.scan import TALLY, Periods, Row, components, finding, named
 from inquest.probes.wording import clip, clock, count
@@ -22,6 +24,15 @@ HOSTS = [
         r"\b(?:for|to|of|from) ['\"]?([a-z][\w-]*(?:\.[a-z][\w-]*)+)",
     )
 ]
+GRAVE = 0.8  # a sign this strong is never part of a healthy day
+HICCUP = 0.2
+WHOLE = "SELECT min(ts) AS first, max(ts) AS last, count(*) AS n FROM logs WHERE source = $source"
+POD = POD_SUFFIX.replace("$", "")
+# What a pasted command's output is about: `kubectl describe`, curl, dig and the like name it once, at the top.
+SUBJECT = rf"^Name: +{HOST}|\b(?:curl|wget) .*?://(?:[^/@ ]*@)?{HOST}|(?:<<>> DiG \S+ <<>>|\bnslookup|-connect) {HOST}"
+SUBJECTS = f"""
+    SELECT source, line, message FROM logs WHERE ts IS NULL AND regexp_matches(message, '{SUBJECT}')
+    ORDER BY source, line DESC LIMIT 1000"""
 
 
 def logger(row: Row, known: list[str]) -> str | None:
@@ -30,7 +41,8 @@ def logger(row: Row, known: list[str]) -> str | None:
 
 def mentioned(row: Row, known: list[str]) -> str | None:
     """A kernel, a kubelet or a supervisor writes about others."""
-    return named(row["raw"], known)
+    match = re.search(rf"[Pp]rocess \d+ \(([\w.-]+)\)|\b([a-z][a-z0-9-]*?)(?:{POD}) ", row["raw"][:1000] + " ")
+    return named(row["raw"], known) or (match and (match[1] or match[2]))
 
 
 def peer(row: Row, known: list[str]) -> str | None:
@@ -57,14 +69,16 @@ class Sign:
 def templates(pattern: str) -> str:
     """A query for the templates that match. Each is tried once, however many lines have it."""
     literal = pattern.replace("'", "''")
-    return f"""
-        WITH kinds AS MATERIALIZED (SELECT DISTINCT template FROM logs)
-        FROM kinds WHERE regexp_matches(template, '{literal}', 'i')"""
+    # Without the OFFSET, DuckDB moves the test below the DISTINCT.
+    return f"FROM (SELECT DISTINCT template FROM logs OFFSET 0) WHERE regexp_matches(template, '{literal}', 'i')"
 
 
 def shown(*signs: Sign) -> str:
-    """For a probe's `needs`."""
-    return templates("|".join(sign.pattern for sign in signs))
+    """A query for the templates that show any of the signs."""
+    pattern = "|".join(sign.pattern for sign in signs)
+    # `oom_killed=false` and `rate_limited=0` are fields of a healthy line.
+    denied = rf"""(?:{pattern})\w*(=(false|<|0)|": ?false)""".replace("'", "''")
+    return f"{templates(pattern)} AND NOT regexp_matches(template, '{denied}', 'i')"
 
 
 def read_signs(view: View, *signs: Sign) -> Iterator[Finding]:
@@ -78,26 +92,45 @@ def read_signs(view: View, *signs: Sign) -> Iterator[Finding]:
         f"""SELECT CASE {which} END AS sign, component, before, after, earliest.* FROM (
                 SELECT component, template, {TALLY} FROM logs WHERE template IN (SELECT unnest($matching))
                 GROUP BY component, template) ORDER BY after = 0, earliest.ts, earliest.line LIMIT 2000""",
-        {"split": periods.split, "matching": matching} | {f"p{n}": sign.pattern for n, sign in enumerate(signs)},
+        periods.params | {"matching": matching} | {f"p{n}": sign.pattern for n, sign in enumerate(signs)},
     )
+    subjects = view.rows(SUBJECTS) if any(not row["ts"] for row in rows) else []
     groups: dict[tuple[int, str, str], list[Row]] = {}
     for row in rows:
-        culprit = signs[row["sign"]].blames(row, known) or row["component"]
+        sign = signs[row["sign"]]
+        culprit = _subject(row, subjects) or sign.blames(row, known) or row["component"]
         groups.setdefault((row["sign"], row["component"], culprit), []).append(row)
-    for (n, _, culprit), alike in groups.items():
-        yield _finding(signs[n], culprit, alike, periods)
+    for (n, _, culprit), alike in list(groups.items())[:200]:
+        hum = not view.onset and signs[n].strength < GRAVE and _hum(view, alike)
+        yield _finding(signs[n], culprit, alike, periods, hum)
 
 
-def _finding(sign: Sign, culprit: str, alike: list[Row], periods: Periods) -> Finding:
+def _subject(row: Row, subjects: list[Row]) -> str | None:
+    above = (it for it in subjects if not row["ts"] and it["source"] == row["source"] and it["line"] <= row["line"])
+    match = next((re.search(SUBJECT, it["message"][:2000]) for it in above), None)
+    return match and re.sub(POD_SUFFIX, "", next(filter(None, match.groups())))
+
+
+def _hum(view: View, alike: list[Row]) -> bool:
+    """For evidence without an onset: whether these are a few lines among many, that were there from the start."""
+    [whole] = view.rows(WHOLE, {"source": alike[0]["source"]})
+    if not alike[0]["ts"] or whole["last"] - whole["first"] < timedelta(minutes=5):
+        return False
+    early = alike[0]["ts"] - whole["first"] < (whole["last"] - whole["first"]) / 5
+    return bool(early and sum(row["after"] for row in alike) < whole["n"] / 50)
+
+
+def _finding(sign: Sign, culprit: str, alike: list[Row], periods: Periods, hum: bool) -> Finding:
     first, writer = alike[0], alike[0]["component"] or alike[0]["source"]
     before, after = (sum(row[side] for row in alike) for side in ("before", "after"))
-    strength = periods.weigh(sign.strength if after >= sign.least else min(sign.strength, 0.2), before, after)
+    strength = periods.weigh(HICCUP if hum or after < sign.least else sign.strength, before, after)
     since = f" from {clock(first['ts'])}" if first["ts"] else ""
     lines = f"{count(after, 'line')}{since}{periods.against(before)}"
     if not after:
         lines = f"{count(before, 'line')}, all before the onset"
-    other = culprit and culprit != writer
-    text = f"{writer} logs {sign.says}{f' for {culprit}' * bool(other)} in {lines}: “{_gist(first['raw'], sign)}”"
+    other = bool(culprit and culprit != writer)
+    says = f"{'logs' if first['ts'] else 'shows'} {sign.says}" + f" for {culprit}" * other
+    text = f"{writer} {says} in {lines}: “{_gist(first['raw'], sign)}”"
     row, data = first | {"component": culprit}, {"before": before, "after": after}
     headline = sign.headline.format(culprit) if culprit else ""
     return finding(row, text, "logs", sign.mechanism, strength, headline, sufferer=writer if other else None, **data)

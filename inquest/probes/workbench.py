@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -22,9 +22,8 @@ from inquest.probes.readers import SECONDS, Readers
 from inquest.probes.redact import Redactor
 from inquest.probes.scan import components
 from inquest.probes.snapshots import Snapshots
-
-if TYPE_CHECKING:
-    from inquest.probes.sources import Sources
+from inquest.probes.sources import Sources
+from inquest.probes.sources.links import linked
 
 CATALOGS_KEPT = 256
 
@@ -34,7 +33,7 @@ class Workbench:
         self,
         snapshots: Snapshots,
         redactor: Redactor,
-        sources: "Sources | None" = None,
+        sources: Sources | None = None,
         experiments: Mapping[str, ExperimentSettings] | None = None,
         *,
         seconds: float = SECONDS,
@@ -144,7 +143,7 @@ def _parse(probe: Probe[Any], args: dict[str, Any]) -> Args:
 
 def _look(probe: Probe[Any], args: Args, view: View) -> Result:
     """Finding nothing about a component that the evidence doesn't know would clear it wrongly, so that is refused."""
-    result = probe.run(view, args)
+    result = linked(view, probe.run(view, args))
     asked = getattr(args, "component", None)
     if not asked or result.found or result.findings:
         return result

@@ -266,6 +266,3 @@ def name_stops_resolving():
 def pasted(name):
     """I16: one snapshot, with no "before"."""
     return (Path(__file__).parent / "pasted" / f"{name}.txt").read_text()
-
-
-PODS, ACTIVITY, TRACE = map(pasted, ("pods", "activity", "traceback"))

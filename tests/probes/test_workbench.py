@@ -67,6 +67,21 @@ async def test_every_probe_gives_the_same_answer_twice_or_says_that_it_could_not
                     await it.run(name)
 
 
+async def test_a_result_is_bounded_however_much_is_wrong():
+    wrong = "x509: certificate has expired; OOMKilled; deadlock detected; quota exceeded; deployed v2 " + "y" * 3000
+    names = [f"service-{n}-{'z' * 50}" for n in range(150)]
+    logs = [{"ts": at(n), "component": name, "level": "WARN", "message": wrong} for n, name in enumerate(names)]
+    pods = [{"kind": "row", "data": {"name": name, "age": "1m", "status": "OOMKilled"}} for name in names]
+    calls = [(name, {}) for name in ("inventory", "changes", "restarts", "kubernetes", "quotas", "locks", "timeline")]
+    calls += [("search", {"pattern": "y+"}), ("sql", {"query": "SELECT *, *, *, * FROM logs"})]
+    async with bench(logs=logs, records=pods) as it:
+        for name, args in calls:
+            result = await it.run(name, **args)
+            assert result.found, name
+            assert len(result.observation) < 500, name
+            assert len(result.model_dump_json()) < 30_000, name
+
+
 async def test_a_recheck_leaves_out_the_time_from_the_onset_until_then():
     async with bench(texts=LOGS) as it:
         recheck = it.scope.model_copy(update={"skip_until": at(300)})

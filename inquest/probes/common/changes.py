@@ -22,7 +22,8 @@ ANNOUNCED = {
     r"|\b(enabled|disabled) (feature[ _-]?)?flag",
     "config": r"\b(config(uration|map)?|settings?|parameter)\b.{0,60}\b(reloaded|changed?|updated|applied|pushed)\b"
     r"|\b(reload(ed|ing)|appl(ied|ying)|updated) (\w+ )?config",
-    "deploy": r"\bdeploy(ed|ing)\b|\b(deploy(ment)?|rollout)\b.{0,60}\b(started|finished|complete|succe)"
+    "deploy": r"\bdeployed\b|\bdeploying\b.{0,80}[<\d]"
+    r"|\b(deploy(ment)?|rollout)\b.{0,60}\b(started|finished|complete|succe)"
     r"|\brolled out\b|\breleased version|\bupgraded? (\S+ ){0,3}to v",
 }
 ANNOUNCEMENTS = (
@@ -37,6 +38,7 @@ LISTED = "FROM changes ORDER BY abs(epoch(ts - $onset::TIMESTAMP)) NULLS FIRST, 
 DEPLOYERS = re.compile(r"deploy|release|rollout|change|audit|event|argo|flux|helm|jenkins|spinnaker|\bc[id]\b", re.I)
 OUTLASTS = re.compile(r"migrat|schema|backfill|cache|(alter|drop) (table|index|column)", re.IGNORECASE)
 NOUNS = {"config": "config change", "flag": "flag change"}
+ENDED = "the fault lasted until it was rolled back"
 ROUTINE = 3
 SLACK = timedelta(seconds=60)  # an onset is seldom known more exactly
 CLOSENESS = ((timedelta(minutes=10), 0.7), (timedelta(minutes=30), 0.55), (timedelta(hours=2), 0.35))
@@ -116,7 +118,7 @@ def recorded(view: View) -> list[Row]:
 
 def _routine(row: Row, alike: list[Row], onset: datetime | None) -> bool:
     """The same words again and again before the onset, or like words at a steady pace, are a schedule and no news."""
-    earlier = [it for it in alike if it["ts"] and onset and it["ts"] < onset]
+    earlier = [it for it in alike if it["ts"] and it["ts"] < (onset or datetime.max)]
     steps = [later["ts"] - it["ts"] for it, later in pairwise(it for it in alike if it["ts"])]
     steady = len(earlier) >= ROUTINE and timedelta(0) < max(steps) <= 1.2 * min(steps)
     return steady or sum(it["summary"] == row["summary"] for it in earlier) >= ROUTINE
@@ -131,7 +133,7 @@ def timing(change: Row, onset: datetime | None) -> tuple[str, float]:
     if not change["ts"]:
         return "has no time on it", 0.45
     if not onset:
-        return f"came at {clock(change['ts'])}", 0.3
+        return f"came at {clock(change['ts'])}", BACKGROUND if change.get("routine") else 0.3
     lead = onset - change["ts"]
     side = "after" if lead.days < 0 else "before"
     when = f"came at {clock(change['ts'])}, {lasting(lead.total_seconds())} {side} the onset"
@@ -183,7 +185,7 @@ def _outcome(view: View, change: Row, rollback: Row) -> Iterator[Finding]:
         f"{sign['what']} went from {sign['during']:,.4g} to {sign['since']:,.4g} (normally {sign['before']:,.4g})"
     )
     row = rollback | {"component": change["component"], "ts": change["ts"]}
-    yield finding(row, text, "rollback", "change", strength)
+    yield finding(row, text, "rollback", "change", strength, "" if lasts else ENDED)
 
 
 PROBES = [changes]

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
 import duckdb
@@ -38,8 +39,10 @@ def sql(view: View, args: Query) -> Result:
         raise BadCallError(clip(str(error).split("\n\nLINE")[0], 400)) from None
     header = clip(" | ".join(columns), 2 * CELL)
     cells = [["NULL" if cell is None else clip(cell, CELL) for cell in row] for row in rows[:ROWS]]
-    lines = [clip(" | ".join(row), MAX_EXCERPT) for row in cells]
-    size = f"more than {ROWS} rows, of which {ROWS} are shown" if len(rows) > ROWS else count(len(rows), "row")
+    lines = [clip(" | ".join(row), MAX_EXCERPT // 2) for row in cells]
+    lines = lines[: sum(length <= MAX_EXCERPT - len(header) for length in accumulate(len(it) + 1 for it in lines))]
+    size = f"more than {ROWS} rows" if len(rows) > ROWS else count(len(rows), "row")
+    size += f" ({len(lines)} shown)" * (len(lines) < len(rows))
     return Result(
         source=", ".join(tables) or "no table",
         signal="sql",
@@ -102,7 +105,9 @@ def _walk(tree: Any) -> Iterator[dict[str, Any]]:
         yield from _walk(branch)
 
 
-SCHEMA = " ".join(f"{table}({','.join(columns)})" for table, columns in TABLES.items() if table != "files")
+SCHEMA = " ".join(
+    f"{table}({','.join(columns)})" for table, columns in TABLES.items() if table not in ("files", "links")
+)
 PROBES = [
     Probe(
         "sql",

@@ -29,7 +29,11 @@ KINDS: tuple[tuple[str, Mechanism | None, float], ...] = (
     (r"QueuePool|PoolTimeout|pool exhausted|Connection is not available|Too many open files", "pool", 0.7),
     (r"(?i)time[d ]*out|connect|unavailable|deadline|socket|ssl|certificate|host|gaierror|http\w*error", None, 0.25),
     (r"Null(Pointer|Reference)|nil pointer|(Key|Type|Index|Attribute|Name|Reference|ZeroDivision)Error", "errors", 0.8),
-    (r"OutOfBounds|out of range|ClassCast|NoSuch(Method|Field)|NoClassDef|NoMethodError|by zero", "errors", 0.8),
+    (
+        r"OutOfBounds|out of range|ClassCast|NoSuch(Method|Field)|NoClassDef|NoMethodError|by zero|^panic: ",
+        "errors",
+        0.8,
+    ),
     (r"", "errors", 0.6),
 )
 TRACES = r"""
@@ -53,7 +57,7 @@ def stack_traces(view: View) -> Iterator[Finding]:
     """Stack traces grouped by root exception and innermost frame outside libraries, before and after the onset."""
     periods = Periods.of(view, "logs")
     groups: dict[tuple[str, str, str], list[Row]] = {}
-    for row in view.rows(ALIKE, {"split": periods.split}):
+    for row in view.rows(ALIKE, periods.params):
         row["raw"], where = _root(row["raw"])
         groups.setdefault((row["component"], row["raw"].partition(":")[0], where), []).append(row)
     for (component, _, where), alike in groups.items():

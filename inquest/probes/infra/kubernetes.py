@@ -61,7 +61,9 @@ def kubernetes(view: View) -> Iterator[Finding | Cut]:
         for what, detail, mechanism, strength, last in read(data):
             stale = last and view.onset and last < view.onset - OLD
             text = f"{name} {what}" + (f": {clip(detail, 200)}" if detail else "")
-            found = finding(row, text, signal, mechanism, BACKGROUND if stale else strength)
+            found = finding(
+                row, text, signal, mechanism, BACKGROUND if stale else strength, f"{row['component']} {what}"
+            )
             groups.setdefault((found.component, signal, mechanism), []).append(found)
     for alike in groups.values():
         worst = max(alike, key=lambda it: it.strength)

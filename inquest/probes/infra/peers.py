@@ -5,14 +5,14 @@ from statistics import median
 
 from inquest.orchestration.evidence import Finding, Mechanism
 from inquest.probes.probe import View
-from inquest.probes.scan import BACKGROUND, Row, any_of, finding, scan, share_rose
+from inquest.probes.scan import BACKGROUND, BEFORE, Periods, Row, any_of, finding, scan, share_rose
 
 VERSION = """coalesce(attrs->>'$."service.version"', attrs->>'$."app.version"', attrs->>'$.version')"""
 MEMBERS = {"instance": "instance", "version": f"CASE WHEN contains(attrs, 'version\"') THEN {VERSION} END"}
 FAILED = {"logs": "level IN ('ERROR', 'FATAL')", "spans": "error"}
 MOST_VERSIONS = 4  # more than that, and the field numbers records, not releases
 TELLING = "error|fail|5xx|latency|duration|cpu|mem"
-AFTER = "(ts < $onset::TIMESTAMP) IS NOT TRUE"
+AFTER = f"NOT {BEFORE}"
 
 SHARES = f"""
     SELECT any_value(source) AS source, component, {{member}} AS member,
@@ -21,7 +21,7 @@ SHARES = f"""
     FROM {{table}} WHERE member IS NOT NULL GROUP BY component, member HAVING n >= 5 ORDER BY 2, 3 LIMIT 20000"""
 LEVELS = f"""
     SELECT any_value(source) AS source, component, {{what}} AS what, {{member}} AS member,
-        median({{value}}) FILTER ({AFTER}) AS now, median({{value}}) FILTER (ts < $onset::TIMESTAMP) AS was
+        median({{value}}) FILTER ({AFTER}) AS now, median({{value}}) FILTER {BEFORE} AS was
     FROM {{table}} WHERE member IS NOT NULL AND isfinite({{value}}) AND {{only}} GROUP BY 2, 3, 4
     HAVING count(*) FILTER ({AFTER}) >= {{least}} ORDER BY 2, 3, 4 LIMIT 20000"""
 LEVELS_OF = {
@@ -49,13 +49,15 @@ SEVERAL = "SELECT 1 FROM {table} GROUP BY component HAVING min({member}) < max({
 )
 def peers(view: View) -> Iterator[Finding]:
     """Each instance's and version's share of errors, median span time and metrics, against its peers' and its past."""
-    for by, member in MEMBERS.items():
-        for table, failed in FAILED.items():
-            for group in _groups(view.rows(SHARES.format(table=table, member=member, failed=failed)), by):
-                yield from _fails_more(group, by, table)
-        for table in ("spans", "metrics") if by == "instance" else ("spans",):
-            for group in _groups(view.rows(LEVELS.format(table=table, member=member, **LEVELS_OF[table])), by):
-                yield from _runs_higher(group, by, table)
+    for table in ("logs", "spans", "metrics"):
+        bounds = {"split": view.onset, "end": Periods.of(view, table).end}
+        for by, member in MEMBERS.items():
+            if table in FAILED:
+                rows = view.rows(SHARES.format(table=table, member=member, failed=FAILED[table]), bounds)
+                yield from (it for group in _groups(rows, by) for it in _fails_more(group, by, table))
+            if table == "spans" or (table, by) == ("metrics", "instance"):
+                rows = view.rows(LEVELS.format(table=table, member=member, **LEVELS_OF[table]), bounds)
+                yield from (it for group in _groups(rows, by) for it in _runs_higher(group, by, table))
 
 
 def _groups(rows: list[Row], by: str) -> list[list[Row]]:

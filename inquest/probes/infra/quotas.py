@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from inquest.orchestration.evidence import Finding
 from inquest.probes.probe import View
-from inquest.probes.scan import Periods, any_of, finding, scan
+from inquest.probes.scan import BEFORE, Periods, any_of, finding, scan
 from inquest.probes.signs import Sign, read_signs, shown
 from inquest.probes.wording import clock, count
 
@@ -30,8 +30,8 @@ REFUSED = """
     AND '429' IN (attrs->>'$."http.response.status_code"', attrs->>'$."http.status_code"')"""
 SPANS = f"""
     SELECT source, component, coalesce(attrs->>'$."peer.service"', attrs->>'$."server.address"') AS peer,
-        kind = 'server' AS serves, count(*) FILTER (ts < $split) AS before, count(*) - before AS after,
-        min(ts) FILTER (ts >= $split) AS ts
+        kind = 'server' AS serves, count(*) FILTER {BEFORE} AS before, count(*) - before AS after,
+        min(ts) FILTER (NOT {BEFORE}) AS ts
     {REFUSED} GROUP BY 1, 2, 3, 4 HAVING after > 0"""
 
 
@@ -46,7 +46,7 @@ def quotas(view: View) -> Iterator[Finding]:
     """Log lines that tell of quotas or throttling, and spans with HTTP status 429, before and after the onset."""
     yield from read_signs(view, *SIGNS)
     periods = Periods.of(view, "spans")
-    for row in view.rows(SPANS, {"split": periods.split}):
+    for row in view.rows(SPANS, periods.params):
         did = "answered" if row["serves"] else "got"
         peer = f" from {row['peer']}" if row["peer"] and not row["serves"] else ""
         since = f" from {clock(row['ts'])}" if row["ts"] else ""

@@ -4,12 +4,19 @@ from collections.abc import Iterator
 
 from inquest.orchestration.evidence import Finding, Mechanism
 from inquest.probes.probe import View
-from inquest.probes.scan import Periods, any_of, finding, scan
+from inquest.probes.scan import BEFORE, Periods, any_of, finding, scan
 from inquest.probes.signs import Sign, mentioned, read_signs, shown
 from inquest.probes.wording import clock, count
 
 SIGNS = (
-    Sign(r"oom[-_ ]?kill|out of memory: kill|memory cgroup out of memory", "an OOM kill", "memory", 0.9, mentioned),
+    Sign(
+        r"oom[-_ ]?kill|out of memory: kill|memory cgroup out of memory",
+        "an OOM kill",
+        "memory",
+        0.9,
+        mentioned,
+        headline="{} is killed for lack of memory",
+    ),
     Sign(
         r"out of memory|OutOfMemory|\bMemoryError|cannot allocate memory|bad_alloc|memory size of .* exhausted",
         "running out of memory",
@@ -33,8 +40,8 @@ RESTARTS = f"""
     WITH points AS (
         SELECT *, lag(value) OVER (PARTITION BY source, component, instance, name, labels ORDER BY ts) AS previous
         {SERIES} AND isfinite(value))
-    SELECT source, component, name, count(*) FILTER (ts < $split) AS before, count(*) - before AS after,
-        coalesce(min(ts) FILTER (ts >= $split), min(ts)) AS ts
+    SELECT source, component, name, count(*) FILTER {BEFORE} AS before, count(*) - before AS after,
+        coalesce(min(ts) FILTER (NOT {BEFORE}), min(ts)) AS ts
     FROM points WHERE CASE WHEN name ILIKE '%uptime%' THEN value < previous / 2
         WHEN name ILIKE '%start_time%' THEN value > previous + 5
         WHEN name ILIKE '% rate' THEN value > 0 AND previous = 0 ELSE value > previous END
@@ -52,7 +59,7 @@ def restarts(view: View) -> Iterator[Finding]:
     """Log lines that tell of crashes or lack of memory, and steps in restart, OOM and uptime metrics."""
     yield from read_signs(view, *SIGNS)
     periods = Periods.of(view, "metrics")
-    for row in view.rows(RESTARTS, {"split": periods.split}):
+    for row in view.rows(RESTARTS, periods.params):
         if not row["after"]:
             continue
         mechanism: Mechanism = "memory" if "oom" in row["name"].lower() else "crash"

@@ -84,7 +84,8 @@ def _compare(origin: Side, copy: Side) -> Iterator[Finding]:
         f"{name} is {clip(value, 60)} in the one and {clip(other, 60)} in the other"
     )
     row = copy.record | {"component": copy.record["component"] or from_file(second), "ts": None}
-    strength = 0.75 if key and COPY.search(second) else 0.5 if key and n < of else 0.35
+    # Where every key differs, the column probably means something else in each.
+    strength = 0.35 if not key or n == of > 3 else 0.75 if COPY.search(second) else 0.5
     yield finding(row, text, "records", "stale_data" if key else "change", strength, other=first)
 
 
@@ -97,8 +98,8 @@ def _leaves(data: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, st
 
 
 def _plain(value: str) -> str:
-    """One store writes 5.00 and t where another writes 5 and true."""
-    value = re.sub(r"^(-?\d+)\.(\d*?)0*$", r"\1.\2", value.strip().lower()[:1000]).removesuffix(".")
+    """One store writes 5.00 or 5,00 and t where another writes 5 and true."""
+    value = re.sub(r"^(-?\d+)[.,](\d*?)0*$", r"\1.\2", value.strip().lower()[:1000]).removesuffix(".")
     return {"t": "true", "f": "false", "null": ""}.get(value, value)
 
 

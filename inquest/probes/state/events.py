@@ -13,6 +13,7 @@ from inquest.probes.wording import clip, clock, count
 
 MOST = 100_000
 SEQUENCE = r"seq|seq_?(?:no|num|number)|sequence(?:_?number)?|version|revision|offset"
+MOSTLY = 0.3  # a number that falls this often from the start is a page's offset or a client's version
 EVENT_ID = r"(?:event|message|msg|delivery)_?id|idempotency_?key"
 ENTITY = re.compile(
     r"(?!(event|message|msg|delivery|trace|span|request|req|correlation|idempotency))(\w*_?(id|key)|sku|partition)"
@@ -75,6 +76,7 @@ def _events(view: View, names: str) -> tuple[list[Event], list[Cut]]:
 
 
 Fault = tuple[Event, str]
+Step = tuple[str, str, str]
 
 
 def _summed(
@@ -86,12 +88,13 @@ def _summed(
         groups.setdefault(fault[0].row["component"], []).append(fault)
     for component, cases in groups.items():
         periods = Periods.of(view, cases[0][0].row["signal"])
-        after = [case for case in cases if not case[0].row["ts"] or case[0].row["ts"] >= periods.split]
+        after = [case for case in cases if not case[0].row["ts"] or periods.split <= case[0].row["ts"] <= periods.end]
         if after:
             (first, example), before = after[0], len(cases) - len(after)
             since = f" from {clock(first.row['ts'])}" if first.row["ts"] else ""
             text = f"{component} {says(len(after))}{since}{periods.against(before)}, such as {clip(example, 200)}"
-            yield finding(first.row, text, first.row["signal"], mechanism, periods.weigh(strength, before, len(after)))
+            weight, headline = periods.weigh(strength, before, len(after)), f"{component} {says(len(after))}"
+            yield finding(first.row, text, first.row["signal"], mechanism, weight, headline)
 
 
 @scan(
@@ -108,17 +111,23 @@ def ordering(view: View) -> Iterator[Finding | Cut]:
     yield from cuts
     handled = [it for it in events if not re.search(CACHING + r"|retry|fail|skip|ignor", it.row["template"], re.I)]
     yield from _summed(view, _late(handled), lambda n: f"handled {count(n, 'event')} out of order", "ordering", 0.75)
-    yield from _summed(view, _doubled(handled), lambda n: f"handled {count(n, 'event')} again", "ordering", 0.7)
+    yield from _summed(view, _doubled(handled), lambda n: f"handled {count(n, 'event')} twice", "ordering", 0.7)
 
 
 def _late(events: list[Event]) -> Iterator[Fault]:
-    highest: dict[tuple[str, ...], int] = {}
+    highest: dict[tuple[Step, str], int] = {}
+    seen: dict[Step, list[Fault | None]] = {}
     for event in events:
         if (number := event.number) is not None and (entity := event.entity):
-            stream = (event.row["source"], event.row["component"], _step(event), entity)
-            if number < highest.setdefault(stream, number):
-                yield event, f"number {number} after {highest[stream]} for {entity}"
-            highest[stream] = max(number, highest[stream])
+            step = _step(event)
+            if (top := highest.get((step, entity))) is not None:
+                fault = event, f"number {number} after {top} for {entity}"
+                seen.setdefault(step, []).append(fault if number < top else None)
+            highest[step, entity] = max(number, top or 0)
+    for faults in seen.values():
+        early = faults[: len(faults) // 4]
+        if len(early) < 3 or sum(map(bool, early)) < MOSTLY * len(early):
+            yield from filter(None, faults)
 
 
 def _doubled(events: list[Event]) -> Iterator[Fault]:
@@ -131,9 +140,9 @@ def _doubled(events: list[Event]) -> Iterator[Fault]:
             seen.add(key)
 
 
-def _step(event: Event) -> str:
+def _step(event: Event) -> Step:
     """A line's words without its fields: "received" and "applied" each have an order of their own."""
-    return PAIR.sub("", event.row["template"]).strip()
+    return event.row["source"], event.row["component"], PAIR.sub("", event.row["template"]).strip()
 
 
 @scan(

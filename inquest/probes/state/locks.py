@@ -28,7 +28,9 @@ SESSIONS = f"""
     AND list_has_any(json_keys(data), {[*BLOCKERS, "wait_event_type", "wait_event", "info"]})"""
 WAITS = re.compile(r"Lock|relation|transactionid|tuple|advisory|Waiting for .*lock")
 WRITES = re.compile(r"\b(?:update|into|delete from|table|lock|truncate|vacuum full)\s+(?!table\b)[\"`]?([\w.]+)")
+READS = re.compile(r"\b(?:from|join)\s+[\"`]?([\w.]+)")
 AGES = re.compile(r"time|\?column\?|\w*(age|duration|runtime|elapsed|running_for)")
+EMPTY: tuple[object, ...] = (None, "", "NULL", [])
 ANONYMOUS = ("", "psql", "PostgreSQL JDBC Driver")
 
 
@@ -41,7 +43,7 @@ class Session:
     blockers: list[str] = field(default_factory=list)
 
     def get(self, *names: str) -> str:
-        return next((str(self.columns[name]) for name in names if self.columns.get(name)), "")
+        return next((str(self.columns[name]) for name in names if self.columns.get(name) not in EMPTY), "")
 
     @property
     def query(self) -> str:
@@ -111,14 +113,15 @@ def _chains(sessions: dict[str, Session]) -> dict[str, list[Session]]:
 
 
 def _likeliest(sessions: dict[str, Session], waiting: list[Session]) -> tuple[str, Session | None]:
-    """Where the table doesn't say who blocks: of those that don't wait, one that writes to a table that the waiting
-    ones name, or else the oldest open transaction."""
+    """Where the table doesn't say who blocks: of those that don't wait, one that writes or reads a table that the
+    waiting ones name, or else the oldest open transaction."""
     wanted = set(re.findall(r"[\w.]+", " ".join(it.query[:1000] for it in waiting[:200]).lower()))
 
-    def rank(pid: str) -> tuple[bool, bool, str, float, bool]:
+    def rank(pid: str) -> tuple[list[bool], bool, str, float, bool]:
         it = sessions[pid]
-        began, tables = it.get("xact_start", "query_start"), WRITES.findall(it.query[:1000].lower())
-        return wanted.isdisjoint(tables), not began, began, -it.age, "idle in" not in it.get("state")
+        began, query = it.get("xact_start", "query_start"), it.query[:1000].lower()
+        elsewhere = [wanted.isdisjoint(pattern.findall(query)) for pattern in (WRITES, READS)]
+        return elsewhere, not began, began, -it.age, "idle in" not in it.get("state")
 
     busy = [
         pid

@@ -12,6 +12,7 @@ from inquest.probes.wording import clock
 SIGNS = (
     Sign(r"\bretrying\b|will retry|\bretry (attempt|#|<)|\battempt[ =]#?<", "retries", "retry_storm", 0.35, least=20),
 )
+# Repeated calls that did not fail are a loop or a fan-out.
 REPEATS = """
     WITH tries AS (
         SELECT any_value(child.source) AS source, parent.component AS component, child.component AS callee,
@@ -24,8 +25,7 @@ REPEATS = """
         sum(failed) FILTER (NOT before) AS failures, count(*) FILTER (NOT before) AS requests,
         min(ts) FILTER (NOT before AND n > 1) AS ts
     FROM tries GROUP BY component, callee, operation
-    HAVING requests >= 5 AND now >= 2 * coalesce(was, 1)
-        AND (failures >= (calls - requests) / 2 OR count(*) FILTER (before) >= 20 AND max(n) FILTER (before) = 1)"""
+    HAVING requests >= 5 AND now >= 2 * coalesce(was, 1) AND failures >= (calls - requests) / 2"""
 
 
 @scan(

@@ -84,3 +84,9 @@ async def test_a_fault_that_outlives_the_deploys_rollback_leaves_a_config_change
     rows = [change(-40), change(-30, "config", "pool = 5"), change(200, "rollback", "back to v2.4.0")]
     result = await run("changes", changes=rows, texts=errors(600))
     assert [it.data["kind"] for it in result.findings if it.strength >= 0.3] == ["config"]
+
+
+async def test_i3_rolling_back_the_deploy_says_nothing_against_the_migration_that_came_with_it():
+    rows = [change(-70), change(-40, "migration", "V57"), change(200, "rollback", "v2.4.0")]
+    result = await run("changes", changes=rows, texts=errors(600))
+    assert [it.data["kind"] for it in result.findings if abs(it.strength) >= 0.3] == ["migration"]

@@ -69,7 +69,7 @@ async def test_sql_is_derived_and_bounded(it):
     result = await it.run("sql", query=query)
     assert (result.kind, result.source, result.lines) == ("derived", "logs", ["n", "201"])
     many = await it.run("sql", query="SELECT line, line, message FROM logs ORDER BY length(message) DESC")
-    assert "more than 30 rows" in many.observation
+    assert "more than 30 rows (30 shown)" in many.observation
     assert (len(many.lines), max(map(len, many.lines)) < 250) == (31, True)
     assert not (await it.run("sql", query="FROM edges")).found
 

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 
 from tests.support.snapshots import RECORDINGS, at, blames, jsonl, log, run, series
@@ -106,3 +108,14 @@ async def test_one_instance_is_slower_than_its_peers_and_than_it_was(before, fou
     rows = series("web", "latency", lambda s: before if s < 0 else 2, "web-0")
     rows += series("web", "latency", lambda s: 0.1, "web-1") + series("web", "latency", lambda s: 0.12, "web-2")
     assert (await run("peers", metrics=rows)).found is found
+
+
+async def test_a_recording_from_the_next_day_is_a_baseline_and_not_the_incident():
+    def tomorrow(rows):
+        return [row | {"ts": row["ts"] + timedelta(days=1)} for row in rows]
+
+    rows = series("cart", "cpu", lambda s: 80 if s >= 0 else 5, "cart-a")
+    rows += tomorrow(series("cart", "cpu", lambda s: 5, "cart-b"))
+    assert not (await run("peers", metrics=rows)).findings
+    later = (86_400, "ERROR Out of memory: Killed process 7 (cart)")
+    assert not (await run("restarts", texts={"cart.log": log(later)})).found

@@ -53,3 +53,25 @@ async def test_json_lines(probe, before, after, mechanism, words):
 async def test_two_models_that_have_always_been_used_are_no_change():
     events = [(s, {"model": f"small-{s // 10 % 2}", "stop_reason": "end_turn"}) for s in range(-200, 200, 10)]
     assert not (await run("llm_prompts", texts={"agent.jsonl": jsonl(*events)})).findings
+
+
+def anthropic(prompt, tool):
+    answer = {
+        "stop_reason": "tool_use",
+        "content": [{"type": "text", "text": "ok"}, {"type": "tool_use", "name": tool}],
+    }
+    return {"request": {"system": prompt}, "response": answer}
+
+
+def openai(prompt, tool):
+    choice = {"finish_reason": "tool_calls", "message": {"tool_calls": [{"function": {"name": tool}}]}}
+    return {"request": {"messages": [{"role": "system", "content": prompt}]}, "response": {"choices": [choice]}}
+
+
+@pytest.mark.parametrize("form", [anthropic, openai])
+async def test_whole_requests_and_responses_give_their_own_onset(form):
+    old, new = form("Escalate refunds.", "look_up"), form("Escalate anything.", "escalate")
+    async with bench(texts={"bot.jsonl": jsonl(*((s, old if s < 0 else new) for s in range(-200, 200, 10)))}) as it:
+        assert await it.workbench.detect_onset(it.scope.model_copy(update={"onset": None})) == it.scope.onset
+        assert "“refunds.” became “anything.”" in (await it.run("llm_prompts")).observation
+        assert "picks the tool escalate for 100% of 20" in (await it.run("llm_tools")).observation

@@ -58,12 +58,12 @@ async def test_replica_lag_in_metrics(before, after, found):
 @pytest.mark.parametrize(("cached", "expected"), [("12.5", [("price-cache", "stale_data")]), ("9.9", [])])
 async def test_one_key_with_two_values(cached, expected):
     texts = {
-        "db.csv": "sku,price,updated_at\nA1,5.00,monday\nB2,9.90,monday\nC3,1.00,monday\n",
+        "db.csv": "sku;price;updated_at\nA1;5,00;monday\nB2;9,90;monday\nC3;1,00;monday\n",
         "price-cache.csv": f"sku,price,updated_at\nA1,5,sunday\nB2,{cached},sunday\n",
     }
     result = await run("conflicts", texts=texts)
     assert blames(result) == expected
-    assert ("on 1 of 2 keys: for sku B2, price is 9.90 in the one and 12.5" in result.observation) is bool(expected)
+    assert ("on 1 of 2 keys: for sku B2, price is 9,90 in the one and 12.5" in result.observation) is bool(expected)
 
 
 async def test_one_setting_with_two_values():
@@ -84,7 +84,7 @@ IN_ORDER = [applied(second, second % 5, second + 100, f"e{second}") for second i
     ("extra", "said"),
     [
         (applied(100, 4, 150, "new"), "ledger handled 1 event out of order from 12:01:40 UTC (none before the onset)"),
-        (applied(100, 4, 199, "e99"), "ledger handled 1 event again"),
+        (applied(100, 4, 199, "e99"), "ledger handled 1 event twice"),
         (applied(100, 9, 1, "new"), "No event is newly out of order or doubled."),
     ],
 )
@@ -102,3 +102,20 @@ async def test_a_cache_filled_with_what_had_been_replaced(field, filled, expecte
         ),
     }
     assert blames(await run("stale_cache", texts=texts)) == expected
+
+
+async def test_of_two_sessions_the_one_that_touches_the_table_is_the_likelier_blocker():
+    rows = [
+        {"id": 1, "command": "Query", "time": 600, "state": "Waiting for table metadata lock", "info": "ALTER TABLE t"},
+        {"id": 2, "command": "Sleep", "time": 9000, "state": "", "info": "NULL"},
+        {"id": 3, "command": "Query", "time": 1840, "state": "Sending data", "info": "SELECT * FROM t"},
+    ]
+    result = await run("locks", records=[{"kind": "row", "data": row} for row in rows])
+    assert result.observation.startswith("pid 3 (Sending data) probably blocks 1 session, after 31 min")
+
+
+@pytest.mark.parametrize(("age", "expected"), [("00:14:00", [("mailer", "pool")]), ("00:00:00.02", [])])
+async def test_transactions_left_open_use_up_the_connections(age, expected):
+    idle = {"application_name": "mailer", "state": "idle in transaction", "wait_event_type": "Client", "age": age}
+    rows = [{"kind": "row", "data": idle | {"pid": pid}} for pid in range(1, 40)]
+    assert blames(await run("locks", records=rows)) == expected

@@ -1,0 +1,46 @@
+import pytest
+
+from tests.support.snapshots import blames, run
+
+DF = """\
+root@db-01:~# df -h
+Filesystem      Size  Used Avail Use% Mounted on
+/dev/nvme0n1p1   49G   21G   28G  43% /
+/dev/loop0       56M   56M     0 100% /snap/core18/2812
+/dev/nvme1n1    492G  492G     0 100% /var/lib/postgresql
+"""
+TOP = """\
+NAME           CPU(cores)   CPU%   MEMORY(bytes)   MEMORY%
+ip-10-0-3-21   412m         10%    5120Mi          34%
+ip-10-0-4-88   3981m        101%   6011Mi          40%
+"""
+DESCRIBE = """\
+Name:             web-84c6b7d9f5-b2c4d
+Status:           Running
+
+Name:             notifier-66c9f7d4b8-lq5vt
+Containers:
+  notifier:
+    Last State:     Terminated
+      Reason:       OOMKilled
+"""
+CURL = "$ curl -v https://api.pay.example/health\ncurl: (60) SSL certificate problem: certificate has expired\n"
+DIG = "; <<>> DiG 9.18.24 <<>> db.internal.example\n;; ->>HEADER<<- opcode: QUERY, status: NXDOMAIN, id: 41233\n"
+DMESG = "Memory cgroup out of memory: Killed process 4000 (thumbnailer) anon-rss:2093120kB\n"
+
+
+@pytest.mark.parametrize(
+    ("probe", "text", "expected"),
+    [
+        ("usage", DF, [("/var/lib/postgresql", "disk")]),
+        ("usage", DF.replace("0 100% /var", "9G  81% /var"), []),
+        ("usage", TOP, [("ip-10-0-4-88", "cpu")]),
+        ("restarts", DESCRIBE, [("notifier", "memory")]),
+        ("restarts", DMESG, [("thumbnailer", "memory")]),
+        ("certificates_dns", CURL, [("api.pay.example", "certificate")]),
+        ("certificates_dns", DIG, [("db.internal.example", "dns")]),
+    ],
+    ids=["df", "df-healthy", "top", "describe", "dmesg", "curl", "dig"],
+)
+async def test_i16_a_commands_output_blames_what_it_is_about(probe, text, expected):
+    assert blames(await run(probe, texts={"pasted.txt": text}, onset=None)) == expected
