@@ -31,7 +31,7 @@ def read_text(stage: Stage, file: File) -> Read | None:
         above = [it for it in text[max(previous, match.start() - 400) : match.start()].split("\n") if it.strip()][-3:]
         above = [it for it in above if not re.match(r"\s*(?:[A-Za-z-]+:|[a-z]=)", it)]
         stamp = next((found for it in reversed(above) if (found := times.find(it))), None)
-        data = _message(text[match.start() : end], *_route(" ".join(above)))
+        data = message(text[match.start() : end], *_route(" ".join(above)))
         if data["call_id"]:
             rows.append({"ts": stamp and times.parse(stamp[0]), "line": line, "kind": "sip", "data": data})
         previous = match.start()
@@ -49,7 +49,7 @@ def read_capture(stage: Stage, file: File) -> Read:
         if b"SIP/2.0" in payload[:300]:
             text = payload.decode(errors="replace").replace("\r\n", "\n")
             parts = [text[match.start() :] for match in START.finditer(text)]
-            rows += ({"ts": moment(ts), "line": number, "kind": "sip", "data": _message(it, src, dst)} for it in parts)
+            rows += ({"ts": moment(ts), "line": number, "kind": "sip", "data": message(it, src, dst)} for it in parts)
         elif len(payload) > 12 and payload[0] >> 6 == 2 and not 72 <= payload[1] & 127 <= 79:
             streams[key := (src, dst, payload[8:12])] += 1
             firsts.setdefault(key, (number, ts, payload[1] & 127))
@@ -95,7 +95,7 @@ def _route(text: str) -> tuple[str | None, str | None]:
     return (addresses[-2], addresses[-1]) if addresses else (None, None)
 
 
-def _message(text: str, src: str | None, dst: str | None) -> dict[str, Any]:
+def message(text: str, src: str | None, dst: str | None) -> dict[str, Any]:
     lines = [line.strip() for line in text[:20_000].split("\n")]
     if sum(line.endswith(".") for line in lines[:4]) == 4:  # ngrep shows each carriage return as a dot
         lines = [line.removesuffix(".") for line in lines]

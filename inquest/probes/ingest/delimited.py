@@ -39,7 +39,7 @@ def read(stage: Stage, file: File) -> Sheet | None:
     if not tables:
         return None
     separator, headers, body = max(tables, key=lambda table: len(table[1][0][1]))
-    skip, width = headers[-1][0], max(len(headers[0][1]), _usual_width(body))
+    skip, width = headers[-1][0], max(*(len(cells) for _, cells in headers), _usual_width(body))
     rows = [cells for _, cells in body[:100]]
     rows += [cells for _, cells in _rows("\n".join(file.sample[200:]), separator) if len(cells) == width]
     headings = list(zip_longest(*(cells for _, cells in headers), [""] * width, fillvalue=""))
@@ -104,7 +104,7 @@ def _plausible(header: list[str], body: Rows) -> bool:
     if body[0][1][0] and times.of_cells([cells[0] for _, cells in body[:9]]):
         return len(header) * 2 > _usual_width(body)
     return abs(len(header) - _usual_width(body)) <= (len(header) > 3) and all(
-        len(cell.split()) <= 4 and not re.search(r"[=:] |^[\[{]", cell) for cell in header
+        len(cell.split()) <= 4 and not re.search(r"[=:] |^[\[{]| \w{3,}[.!]$", cell) for cell in header
     )
 
 

@@ -25,12 +25,12 @@ def read(stage: Stage, file: File) -> Read | None:
         return None
     line, rows = 1, []
     for commit in re.split(COMMIT, file.text()):
-        rows += [{**row, "line": line} for row in _changes(commit) if commit.strip()]
+        rows += [{**row, "line": line} for row in changes(commit) if commit.strip()]
         line += commit.count("\n")
     return Read("changes (diff)", stage.add("changes", file.source, rows))
 
 
-def _changes(commit: str) -> Iterator[Row]:
+def changes(commit: str) -> Iterator[Row]:
     """One for each file, or for the commit if it shows none."""
     boundary = r"(?m)^(?=diff --git )" if "diff --git " in commit else r"(?m)^(?=--- .*\n\+\+\+ )"
     head, *patches = re.split(boundary, commit)

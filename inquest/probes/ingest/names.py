@@ -14,6 +14,7 @@ GENERIC = r"(?i)logs?|metrics?|traces?|spans?|data|export|out(put)?|std(out|err)
 MIXED = r"(?i)app(lication)?s?|all|combined|merged|services|system|platform|cluster|prod(uction)?|incident|messages"
 SERVICE_LIKE = r"(?i)[a-z]-[a-z]|service|svc|api|gateway"
 LOG_GROUP = r"(\d+:)?/(aws|ecs)/\S+"
+TAGGED = r"\bservice:([\w.-]+)"
 NAMED_BESIDE = {"name": {"pid", "hostname"}, "source": {"eventid"}}
 """Headings that name the service only beside these others: in pino and bunyan, and in Windows' Event Viewer."""
 PASTED = r"(?i)paste.*|snippet|description|slack-thread|alert|untitled|(stack)?trace(back)?"
@@ -55,6 +56,10 @@ def _service_sql(column: Column) -> str:
     return column.sql
 
 
+def _tags(sheet: Sheet) -> list[Column]:
+    return [it for it in sheet.columns if it.key in ("group", "tags", "ddtags") and it.mostly(f".*{TAGGED}.*")]
+
+
 def owners(sheet: Sheet) -> tuple[str, str, list[Column]]:
     """Expressions for a row's component and instance, which are NULL where it names none, and their columns."""
     named, pod, container, host = (sheet.find(role) for role in ("component", "pod", "container", "host"))
@@ -62,6 +67,7 @@ def owners(sheet: Sheet) -> tuple[str, str, list[Column]]:
     choices = [_service_sql(it) for it in sheet.all("component")]
     choices += [it.sql for it in sheet.columns if it.key in NAMED_BESIDE and NAMED_BESIDE[it.key] <= keys]
     choices += [f"split_part({it.sql}, '/', -1)" for it in sheet.columns if "log" in it.key and it.mostly(LOG_GROUP)]
+    choices += [f"nullif(regexp_extract({it.sql}, {literal(TAGGED)}, 1), '')" for it in _tags(sheet)]
     choices += [component_sql(pod.sql)] if pod else []
     choices += [container.sql] if container else []
     instance = pod or host

@@ -4,12 +4,15 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
+import duckdb
+
 from inquest.probes.ingest import blocks, calls, delimited, diffs, documents, plain, shapes, structured
 from inquest.probes.ingest.sheet import Sheet
 from inquest.probes.ingest.stage import Read, Stage
 from inquest.probes.ingest.unpack import File
 
 MAX_PRINTED = 8 << 20
+MISREAD = (duckdb.DataError, duckdb.ProgrammingError, duckdb.NotSupportedError)
 
 Reader = Callable[[Stage, File], Read | None]
 
@@ -17,6 +20,16 @@ Reader = Callable[[Stage, File], Read | None]
 def read(stage: Stage, file: File) -> Read:
     if file.kind == "pcap":
         return calls.read_capture(stage, file)
+    try:
+        return _text(stage, file)
+    except MISREAD:  # A file that only resembles a format must not cost the investigation its other files.
+        stage.forget(file.source)
+        read = plain.read(stage, file)
+        read.notes.append("its format could not be made out, so it is read as text")
+        return read
+
+
+def _text(stage: Stage, file: File) -> Read:
     readers = (
         documents.export_lines,
         _of_sheet(structured.json_lines),

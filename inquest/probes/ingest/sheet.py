@@ -105,7 +105,8 @@ class Sheet:
             if found := times.of_cells(cells, parts[-1].name):
                 return self._read(found, " || ' ' || ".join(it.sql for it in parts)), parts
         named = self.all("time") + [it for it in self.columns if re.search("time|date|zeit|epoch|fecha", it.key)]
-        first = [it for it in self.columns[:2] if not it.mostly(r"[\d.]+") or not it.name.strip("column0123456789")]
+        unnamed = [it for it in self.columns[:2] if len(it.headings) > 1 or re.fullmatch(r"column\d", it.name)]
+        first = [it for it in self.columns[:2] if it in unnamed or not it.mostly(r"[\d.]+")]
         clocks = [(it, found) for it in (named + first)[:8] if (found := times.of_cells(it.cells[::3], it.name))]
         if not clocks:
             return f"SELECT *, NULL::TIMESTAMP AS ts FROM ({self.relation})", []

@@ -65,6 +65,10 @@ class Stage:
     def insert(self, table: str, source: str, query: str) -> int:
         return int(self.run(f"INSERT INTO {table} BY NAME SELECT {literal(source)} AS source, * FROM ({query})"))
 
+    def forget(self, source: str) -> None:
+        for table in DATA:
+            self.run(f"DELETE FROM {table} WHERE source = {literal(source)}")
+
     def add(self, table: str, source: str, rows: Iterable[Row]) -> int:
         return self.insert(table, source, self.query(table, rows))
 

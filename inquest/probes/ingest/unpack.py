@@ -27,7 +27,11 @@ MAX_LINE = 64 << 20
 MAX_PARSED = 128 << 20
 CHUNK = 1 << 20
 
-COMPRESSED: dict[bytes, Callable[[Path], Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+COMPRESSED: dict[bytes, Callable[[Path], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+}
 BINARY = {
     rb"\x89PNG": "image/png",
     rb"\xff\xd8\xff": "image/jpeg",
@@ -134,7 +138,7 @@ class Unpacker:
     def _by_content(self, source: str, path: Path, depth: int) -> Iterator[File]:
         with path.open("rb") as stream:
             start = stream.read(4096)
-        if opener := next((it for magic, it in COMPRESSED.items() if start.startswith(magic)), None):
+        if opener := next((it for magic, it in COMPRESSED.items() if re.match(magic, start)), None):
             with opener(path) as stream:
                 yield from self._member(source, stream, depth + 1)
         elif start.startswith(b"PK\x03\x04"):
@@ -162,9 +166,14 @@ class Unpacker:
 
     def _tar(self, source: str, path: Path, depth: int) -> Iterator[File]:
         with tarfile.open(path, "r:") as archive:
+            members, size = [], 0
             for count, member in enumerate(archive):
-                self._check(source, files=count // 2, size=member.size)
-                if member.isreg() and not _hidden(member.name) and (stream := archive.extractfile(member)):
+                if member.isreg() and not _hidden(member.name):
+                    members.append(member)
+                    size += member.size
+                self._check(source, files=max(len(members), count // 10), size=size)
+            for member in members:
+                if stream := archive.extractfile(member):
                     yield from self._member(f"{source}/{member.name.removeprefix('./')}", stream, depth)
 
     def _member(self, source: str, stream: IO[bytes], depth: int) -> Iterator[File]:
@@ -238,11 +247,11 @@ def _transcode(path: Path, target: Path, encoding: str, errors: str) -> None:
             rest = stream.readline(MAX_LINE)
             if len(rest) == MAX_LINE:
                 raise UnreadableError(f"it has a line of over {MAX_LINE >> 20} MiB; export a shorter window")
-            chunk += rest
+            chunk += rest if (rest or chunk).endswith("\n") else f"{rest}\n"
             if "PRIVATE KEY" in chunk:
                 chunk = KEY_BLOCK.sub(_without_key, chunk + stream.read(12000) + stream.readline(MAX_LINE))
             chunk = COLOURS.sub("", chunk) if "\x1b" in chunk else chunk
-            out.write(chunk.replace("\0", "").replace("\x1f", " "))
+            out.write(chunk.replace("\0", "").replace("\ufeff", "").replace("\x1f", " "))
 
 
 def _without_key(block: re.Match[str]) -> str:

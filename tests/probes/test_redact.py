@@ -1,0 +1,120 @@
+import json
+
+import duckdb
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydantic import ValidationError
+
+from inquest.probes.redact import MARK, RedactionSettings, Redactor
+from tests.support.ingest import ingest
+from tests.support.secrets import SECRETS, SURVIVORS, leaked
+
+REDACTOR = Redactor()
+PERSONAL = {
+    "dana.k+shop@example.co.uk": "[EMAIL]",
+    "4111 1111 1111 1111": "[CARD]",
+    "078-05-1120": "[SSN]",
+    "DE89 3704 0044 0532 0130 00": "[IBAN]",
+    "+44 20 7946 0958": "[PHONE]",
+}
+
+
+@pytest.mark.parametrize("secret", SECRETS, ids=lambda it: it.kind)
+def test_a_secret_vanishes_and_its_surroundings_stay(secret):
+    text = REDACTOR.text(f"before\n{secret.text}\n...after")
+    assert secret.secret not in text
+    assert MARK in text
+    assert text.startswith("before\n")
+    assert text.endswith("after")
+
+
+@pytest.mark.parametrize("text", SURVIVORS)
+def test_identifiers_survive(text):
+    assert REDACTOR.text(text) == text
+    assert Redactor(RedactionSettings(personal_data=True)).text(text) == text
+
+
+def test_sql_redacts_as_python_does():
+    texts = [it.text for it in SECRETS] + SURVIVORS
+    query = f"SELECT {REDACTOR.sql('it')} FROM (SELECT unnest($texts) AS it)"
+    with duckdb.connect() as db:
+        assert [row[0] for row in db.execute(query, {"texts": texts}).fetchall()] == list(map(REDACTOR.text, texts))
+
+
+def test_no_secret_reaches_a_snapshot_in_any_format():
+    stamp = "2024-03-14T12:00:01Z"
+    texts = [it.text for it in SECRETS] + SURVIVORS
+    quoted = [it.replace('"', '""') for it in texts]
+    read = ingest(
+        {
+            "plain.log": "".join(f"{stamp} INFO started\n{it}\n" for it in texts),
+            "stamped.log": "".join(
+                f"{stamp} {line}\n" for it in texts if "value:" not in it for line in it.split("\n")
+            ),
+            "message.jsonl": "".join(json.dumps({"time": stamp, "msg": it}) + "\n" for it in texts),
+            "field.jsonl": "".join(json.dumps({"time": stamp, "msg": "hi", "detail": it}) + "\n" for it in texts),
+            "table.csv": "id,remark\n" + "".join(f'{n},"{it}"\n' for n, it in enumerate(quoted)),
+            "document.json": json.dumps({"kind": "Dump", "texts": texts}, indent=1),
+            "change.diff": "--- a/x\n+++ b/x\n@@ -1 +1 @@\n"
+            + "".join(f"+{line}\n" for it in texts for line in it.split("\n")),
+            f"{SECRETS[8].text}.bin": bytes(range(256)),
+        }
+    )
+    for source in (it.source for it in read.loaded.files):
+        rows = [row for table in read.tables.values() for row in table if row["source"] == source]
+        assert not leaked(str(rows)), source
+        assert all(it in str(rows) for it in SURVIVORS), source
+    assert len(read.loaded.files) == 7
+    assert not leaked(read.raw) + leaked(read.loaded.model_dump_json())
+
+
+def test_fields_are_redacted_by_their_names():
+    read = ingest(
+        {
+            "users.csv": "user,password\ndana,hunter-two\nlee,correct horse\n",
+            "secret.yaml": "apiVersion: v1\nkind: Secret\nmetadata:\n  name: db\ndata:\n  dsn: aHVudGVyMg==\n",
+            "env.json": json.dumps(
+                {"env": [{"name": "DB_PASSWORD", "value": "hunter-two"}, {"name": "POOL", "value": "5"}]}
+            ),
+        }
+    )
+    kept = str(read.tables)
+    assert not [it for it in ("hunter-two", "correct horse", "aHVudGVyMg") if it in kept]
+    assert all(it in kept for it in ("dana", "POOL", '"5"'))
+
+
+def test_both_sides_of_a_changed_secret_vanish():
+    assert "hunter" not in REDACTOR.text(' - name: DB_PASSWORD\n-  value: "hunter-one"\n+  value: "hunter-two"\n')
+
+
+def test_an_operators_own_patterns_apply_to_text_and_files():
+    redactor = Redactor(RedactionSettings(patterns=["ACME-[0-9]{12}", "(?i)it's-\\w+"]))
+    line = "key ACME-123456789012, IT'S-secret and ACME-12"
+    assert redactor.text(line) == f"key {MARK}, {MARK} and ACME-12"
+    assert ingest({"app.log": line}, redactor).rows("logs", "message") == [redactor.text(line)]
+
+
+@pytest.mark.parametrize(("pattern", "problem"), [("(", "not RE2"), ("(?=x)y", "not RE2"), ("x*", "matches empty")])
+def test_an_unusable_pattern_is_refused(pattern, problem):
+    with pytest.raises(ValidationError, match=problem):
+        RedactionSettings(patterns=[pattern])
+
+
+@pytest.mark.parametrize(("text", "mask"), PERSONAL.items())
+def test_personal_data_is_masked_only_when_asked(text, mask):
+    assert REDACTOR.text(f"for {text} today") == f"for {text} today"
+    assert Redactor(RedactionSettings(personal_data=True)).text(f"for {text} today") == f"for {mask} today"
+
+
+@pytest.mark.parametrize("piece", ["password=", 'token":"\\', "://a:", "mysql ", "eyJ", "a", "secret ", "a@a."])
+def test_a_long_line_that_almost_matches_is_finished(piece):
+    """A backtracking engine would run into the suite's timeout on the operator's pattern alone."""
+    redactor = Redactor(RedactionSettings(patterns=["(a+)+b$"], personal_data=True))
+    assert not leaked(redactor.text(f"{piece * (100_000 // len(piece))}! {SECRETS[8].text}"))
+
+
+@settings(max_examples=200)
+@given(st.sampled_from(SECRETS), st.text(), st.text())
+def test_a_secret_vanishes_among_any_other_lines(secret, before, after):
+    assert secret.secret not in REDACTOR.text(f"{before}\n{secret.text}\n{after}")
