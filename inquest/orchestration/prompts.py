@@ -76,8 +76,9 @@ def _reasons(run: Run, prompt: Prompt) -> str:
     if prompt.kind == "experiment" or not state.fork:
         return f"{state.branches[-1].assignment} Without it, the report's confidence stays at medium."
     why = ", ".join(signal.reason for signal in state.fork.signals if signal.score)
-    who = "; ".join(f"{domain} looks at {ABOUT[domain]}" for domain in checkpoint.investigators(prompt.plan))
-    return f"Why a fork: {why}. {who}. They only read. On a no, or on silence, one investigator goes on alone."
+    unsaid = checkpoint.investigators([lead for lead in prompt.plan if lead.statement != ABOUT[lead.domain]])
+    who = "".join(f" The {domain} investigator looks at {ABOUT[domain]}." for domain in unsaid)
+    return f"Why a fork: {why}.{who} They only read."
 
 
 async def answer(run: Run, prompt: Prompt, event: Event) -> ReplyKind:

@@ -69,12 +69,15 @@ SYMPTOM = (
     r"\b(fail\w*|errors?|down|slow\w*|spik\w+|broke\w*|tim(e|ed|ing) ?outs?|crash\w*|5xx|50\ds?|latency|dropp\w+)\b"
 )
 PASTED = r"(?s:```.*?```)|(?m:^\W*\d.{0,60}\b(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL)\b.*|^\{.*)"
+TABLE_ROW = r"(?m)^(?>.*?(?:[^\s.,:;!?] {2}|\S\t| \| )){2}.*"
 CLAUSE_END = r"[;!?\n]|[,.] |\b(?:and|but|then|after|because)\b"
 
 
 def find_onset(text: str, now: datetime, zone: str) -> datetime | None:
     """When the text says that the trouble began. The time of a deploy or a rollback is not that."""
     text = re.sub(PASTED, "", text).lower()
+    if len(re.findall(TABLE_ROW, text)) > 1:
+        text = re.sub(TABLE_ROW, "", text)
     stated: list[datetime] = []
     mentioned: list[datetime] = []
     for hit in re.finditer(MOMENT, text):

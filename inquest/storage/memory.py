@@ -16,7 +16,8 @@ RESEMBLANCE = 0.35  # the cosine between two sets of words
 FORGET = "DELETE FROM memories WHERE investigation = ?"
 REMEMBER = "INSERT INTO memories (investigation, weight, words, document) VALUES (?, ?, ?, ?)"
 CANDIDATES = """
-    SELECT memories.id, weight, document FROM memories LEFT JOIN investigations ON investigations.id = investigation
+    SELECT memories.id, weight, document, iif(thread != '', channel || thread, NULL) AS place
+    FROM memories LEFT JOIN investigations ON investigations.id = investigation
     WHERE memories.id IN (SELECT value FROM json_each(:ids))
     AND iif(investigation IS NULL, :runbooks, NOT private OR channel = :channel)
     ORDER BY created_at DESC, memories.id"""
@@ -64,7 +65,7 @@ def _shorten(text: str, most: int) -> str:
 
 
 def recall(db: sqlite3.Connection, text: str, channel: str, runbooks: bool) -> list[Memory]:
-    """Best first, and of equals the latest. One passage of each runbook."""
+    """Best first, and of equals the latest. One passage of each runbook, and one investigation of each thread."""
     words = weighed(text)
     shared = _shared(db, words)
 
@@ -77,9 +78,9 @@ def recall(db: sqlite3.Connection, text: str, channel: str, runbooks: bool) -> l
     room = dict(MOST)
     for row in sorted((row for row in rows if resemblance(row) >= RESEMBLANCE), key=resemblance, reverse=True):
         memory = Memory.model_validate_json(row["document"])
-        if room[memory.kind] and memory.name not in found:
+        if room[memory.kind] and (key := row["place"] or memory.name) not in found:
             room[memory.kind] -= 1
-            found[memory.name] = memory
+            found[key] = memory
     return list(found.values())
 
 

@@ -28,7 +28,7 @@ DROPPED_TODOS = """
 # INSERT OR IGNORE would use up a number at every step.
 TODO = """
     INSERT INTO todos (investigation, text) SELECT :id, :text
-    WHERE NOT EXISTS (SELECT 1 FROM todos WHERE investigation = :id AND text = :text)"""
+    WHERE NOT EXISTS (SELECT 1 FROM todos WHERE investigation IN (:id, :parent) AND text = :text)"""
 
 
 def statements(commit: Commit, request: str = "") -> Statements:
@@ -42,7 +42,7 @@ def statements(commit: Commit, request: str = "") -> Statements:
         (POST, [(id, post.key, post.prompt and post.prompt.number, post.model_dump_json()) for post in commit.posts]),
         (AUDIT, [(id, e.at.timestamp(), e.kind, e.by, e.dollars, e.text) for e in commit.audit]),
         (DROPPED_TODOS, [(id, json.dumps(state.todos))]),
-        (TODO, [{"id": id, "text": text} for text in state.todos]),
+        (TODO, [{"id": id, "parent": state.parent, "text": text} for text in state.todos]),
         *memory.statements(state),
     ]
 

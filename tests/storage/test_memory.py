@@ -119,3 +119,12 @@ async def test_a_missing_runbook_folder_is_explained(path, tmp_path):
     with pytest.raises(InquestError, match=r"runbook folder .*gone does not exist"):
         async with Database.open(path, tmp_path / "gone"):
             pass
+
+
+async def test_a_challenge_is_no_second_incident_and_files_no_todo_again(store):
+    thread = Origin(channel="C1", thread="1.0")
+    await add(store, solved("first", CHECKOUT, origin=thread, todos=["read the change"]))
+    later = {"created_at": NOW + timedelta(minutes=1), "todos": ["read the change", "add an alert"]}
+    await add(store, solved("challenge", CHECKOUT, origin=thread, parent="first", **later))
+    assert await names(store, CHECKOUT) == ["challenge"]
+    assert sorted(todo.text for todo in await store.todos.open()) == ["add an alert", "read the change"]
