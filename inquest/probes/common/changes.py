@@ -103,7 +103,9 @@ def changes(view: View) -> Iterator[Finding]:
 def recorded(view: View) -> list[Row]:
     """The rows of `changes`, and the log lines that announce one, in the same shape."""
     listed, logged = view.rows(LISTED), view.rows(LOGGED)
-    known = components(view) if logged else []
+    known = components(view)
+    for row in listed:
+        row["component"] = row["component"] or named(row["summary"] or "", known)
     alike: dict[tuple[str, str], list[Row]] = {}
     for row in logged:
         alike.setdefault((row["component"], row["template"]), []).append(row)

@@ -77,8 +77,9 @@ def _fails_more(group: list[Row], by: str, table: str) -> Iterator[Finding]:
             f"{odd['component']}'s {by} {odd['member']} is unlike its peers: {odd['bad'] / odd['n']:.0%} {what} "
             f"({odd['bad']:,} of {odd['n']:,}), against {bad / n:.0%} on the {_others(rest)}"
         )
+        headline = f"{odd['component']}'s {by} {odd['member']} fails, unlike its peers"
         mechanism: Mechanism = "change" if by == "version" else "errors"
-        yield finding(odd, text, table, mechanism, 0.7 if new else BACKGROUND, member=odd["member"])
+        yield finding(odd, text, table, mechanism, 0.7 if new else BACKGROUND, headline, member=odd["member"])
 
 
 def _runs_higher(group: list[Row], by: str, table: str) -> Iterator[Finding]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from inquest.orchestration.evidence import Finding, Mechanism
+from inquest.probes.ingest.names import component_of
 from inquest.probes.probe import View
 from inquest.probes.scan import BEFORE, Periods, any_of, finding, scan
 from inquest.probes.signs import Sign, mentioned, read_signs, shown
@@ -34,6 +35,10 @@ SIGNS = (
         mentioned,
     ),
 )
+CONTAINERS = """
+    SELECT source, coalesce(data->>'names', data->>'name') AS name, data->>'status' AS status FROM records
+    WHERE kind = 'row' AND list_has_all(json_keys(data), ['image', 'command', 'status']) AND name IS NOT NULL"""
+FAILING = r"^Restarting|\(unhealthy\)|^Exited \([1-9]\d*\) .*(second|minute)"
 SERIES = "FROM metrics WHERE regexp_matches(name, 'restart|(^|[^a-z])oom|uptime|process_start_time', 'i')"
 # A restart makes a count or a start time go up, a rate leave zero, and an uptime go down.
 RESTARTS = f"""
@@ -52,12 +57,16 @@ RESTARTS = f"""
     "restarts",
     "infra",
     "Finds crashes, restarts and OOM kills in logs and metrics.",
-    needs=any_of(SERIES, shown(*SIGNS)),
+    needs=any_of(SERIES, CONTAINERS, shown(*SIGNS)),
     nothing="No new crash, restart or OOM kill shows in the logs or metrics",
 )
 def restarts(view: View) -> Iterator[Finding]:
-    """Log lines that tell of crashes or lack of memory, and steps in restart, OOM and uptime metrics."""
+    """Log lines that tell of crashes or lack of memory, steps in restart, OOM and uptime metrics, and `docker ps`."""
     yield from read_signs(view, *SIGNS)
+    for row in view.rows(f"FROM ({CONTAINERS}) WHERE regexp_matches(status, '{FAILING}') LIMIT 200"):
+        text = f"{row['name']} is {row['status']}"
+        strength = 0.85 if row["status"].startswith("Restarting") else 0.5
+        yield finding(row | {"component": component_of(row["name"])}, text, "status", "crash", strength, text)
     periods = Periods.of(view, "metrics")
     for row in view.rows(RESTARTS, periods.params):
         if not row["after"]:

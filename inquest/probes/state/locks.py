@@ -19,7 +19,8 @@ SIGNS = (
         r"|database is locked",
         "waits for a lock",
         "lock",
-        0.65,
+        0.75,
+        headline="sessions in {} wait for a lock",
     ),
 )
 BLOCKERS = ("blocked_by", "pg_blocking_pids", "blocking_pids", "blocking_pid", "blockers")

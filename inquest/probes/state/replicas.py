@@ -8,7 +8,7 @@ from inquest.orchestration.evidence import Finding
 from inquest.probes.probe import View
 from inquest.probes.scan import BACKGROUND, any_of, finding, scan
 from inquest.probes.signs import Sign, mentioned, read_signs, shown
-from inquest.probes.wording import clock, lasting
+from inquest.probes.wording import clip, clock, lasting
 
 SIGNS = (
     Sign(
@@ -46,7 +46,7 @@ SEVERE = 30
 @scan(
     "replica_lag",
     "state",
-    "Finds replicas that are behind.",
+    "Finds replicas that are behind, or have stopped.",
     needs=any_of(STATUS, SERIES, shown(*SIGNS)),
     nothing="No replica is unusually far behind",
 )
@@ -62,7 +62,11 @@ def replica_lag(view: View) -> Iterator[Finding]:
         replica = data.get("application_name") or data.get("client_addr") or record["component"] or "the replica"
         lag = seconds(next(data[name] for name in LAGS if name in data))
         row = record | {"component": record["component"] or str(replica), "ts": None}
-        if lag is not None:
+        if "No" in (data.get(f"{name}_{thread}_running") for name in ("replica", "slave") for thread in ("io", "sql")):
+            why = data.get("last_sql_error") or data.get("last_io_error") or "no error is given"
+            headline = f"replication to {replica} has stopped"
+            yield finding(row, f"{headline}: {clip(str(why))}", "replication", "replication", 0.9, headline)
+        elif lag is not None:
             strength = 0.85 if lag >= SEVERE else 0.5 if lag >= NOTICEABLE else BACKGROUND
             text = f"{replica} is {lasting(lag)} behind its primary"
             yield finding(row, text, "replication", "replication", strength, headline=text)

@@ -12,23 +12,28 @@ from inquest.probes.wording import clip, clock, count
 
 SIP = "FROM records WHERE kind = 'sip'"
 MOST = 100_000
+METHODS = {"INVITE": "('INVITE', 'ACK', 'BYE', 'CANCEL')", "REGISTER": "('REGISTER')"}
+NOUNS = {"INVITE": "call", "REGISTER": "registration"}
 
 
 @dataclass
 class Call:
-    """The messages about one call's INVITE, in order. Each is a record's columns together with its data."""
+    """The messages about one call's INVITE, or one REGISTER, in order. Each is a record's columns with its data."""
 
     id: str
+    method: str
     messages: list[Row] = field(default_factory=list)
     before: bool = False
 
     @property
     def invites(self) -> list[Row]:
-        return [it for it in self.messages if it.get("method") == "INVITE"]
+        return [it for it in self.messages if it.get("method") == self.method]
 
     def responses(self, low: int, high: int) -> list[Row]:
         return [
-            it for it in self.messages if it.get("cseq_method") == "INVITE" and low <= int(it.get("status") or 0) < high
+            it
+            for it in self.messages
+            if it.get("cseq_method") == self.method and low <= int(it.get("status") or 0) < high
         ]
 
     def ladder(self) -> str:
@@ -45,16 +50,21 @@ class Fault:
     mechanism: Mechanism
     strength: float
     example: str = ""
+    everyday: float = 0.1
+    """The share of calls below which it is no fault of the system."""
 
 
-def calls(view: View) -> tuple[list[Call], list[Cut]]:
+def calls(view: View, method: str = "INVITE") -> tuple[list[Call], list[Cut]]:
     records = view.rows(f"""
-        FROM ({SIP} AND (data->>'cseq_method') IN ('INVITE', 'ACK', 'BYE', 'CANCEL')
+        FROM ({SIP} AND (data->>'cseq_method') IN {METHODS[method]}
             ORDER BY abs(epoch(ts - $onset::TIMESTAMP)), ts DESC LIMIT {MOST}) ORDER BY ts, source, line""")
     by_id: dict[str, Call] = {}
     for record in records:
         message = json.loads(record.pop("data")) | record
-        by_id.setdefault(str(message.get("call_id")), Call(str(message.get("call_id")))).messages.append(message)
+        id = str(message.get("call_id"))
+        # A phone renews its registration under one Call-ID for days.
+        key = f"{id} {message.get('cseq')}" if method == "REGISTER" else id
+        by_id.setdefault(key, Call(id, method)).messages.append(message)
     found = [call for call in by_id.values() if call.invites]
     for call in found:
         call.before = bool(view.onset and (call.invites[0]["ts"] or datetime.max) < view.onset)
@@ -84,12 +94,14 @@ def tally(faults: Iterable[Fault], every: list[Call], signal: str) -> Iterator[F
             continue
         first, invite, old = new[0], new[0].call.invites[0], len(alike) - len(new)
         text = (
-            f"{component} {says} in {len(new):,} of {count(after, 'call')}"
+            f"{component} {says} in {len(new):,} of {count(after, NOUNS[first.call.method])}"
             + (f" from {clock(invite['ts'])}" if invite["ts"] else "")
             + (f" ({old:,} of {before:,} before the onset)" if before else "")
             + (f": {first.example}" if first.example else "")
         )
-        rose = share_rose(old, before, len(new), after) or (not old and 2 * len(new) >= after)
+        rose = share_rose(old, before, len(new), after, 0.1 if before else first.everyday) or (
+            not old and 2 * len(new) >= after
+        )
         row = invite | {"component": component, "raw": first.call.ladder()}
         strength = first.strength if rose else BACKGROUND
         yield finding(row, text, signal, first.mechanism, strength, f"{component} {says.removesuffix(',')}")

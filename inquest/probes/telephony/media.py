@@ -44,6 +44,11 @@ class Party:
         return sorted(set(self.codecs.values()) - NOT_VOICE)
 
 
+def unreachable(address: str, sender: str) -> bool:
+    """Whether the address is a private one, and the sender is known to have a public one."""
+    return bool(UNROUTABLE.match(address) and sender[0].isdigit() and not UNROUTABLE.match(sender))
+
+
 @scan(
     "sip_media",
     "telephony",
@@ -82,7 +87,7 @@ def _faults(call: Call, streams: dict[tuple[str, str], list[Row]]) -> Iterator[F
 
 def _audio(call: Call, party: Party, other: Party, sent: list[Row], got: list[Row]) -> Iterator[Fault]:
     origins = [host(stream["src"]) for stream in sent]
-    behind_nat = UNROUTABLE.match(party.address) and party.name[0].isdigit() and not UNROUTABLE.match(party.name)
+    behind_nat = unreachable(party.address, party.name)
     if (origins and party.address not in origins) or (behind_nat and not origins):
         example = f"its SDP names {party.address}, but its packets come from {next(iter(origins), party.name)}"
         yield Fault(

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from inquest.orchestration.evidence import Finding
 from inquest.probes.probe import View
-from inquest.probes.scan import LEAD, any_of, finding, scan
+from inquest.probes.scan import BACKGROUND, LEAD, Periods, any_of, finding, scan
 from inquest.probes.wording import clock, lasting
 
 # A component that sends no metrics is not running. One that logs nothing may merely not be called.
@@ -14,7 +14,7 @@ STRENGTHS = {"metrics": 0.5, "logs": 0.35, "spans": 0.35}
 SILENCES = """
     WITH seen AS MATERIALIZED (
         SELECT component, epoch_ms(ts) // 5000 AS tick, max(ts) AS ts, any_value(source) AS source
-        FROM {table} WHERE ts IS NOT NULL GROUP BY 1, 2),
+        FROM {table} WHERE ts <= $end GROUP BY 1, 2),
     ranked AS (SELECT *, dense_rank() OVER (ORDER BY tick) AS rank FROM seen),
     pauses AS (
         SELECT *, lead(ts) OVER own AS resumed, max(ts) OVER () AS last, row_number() OVER own AS history,
@@ -29,7 +29,7 @@ SILENCES = """
 HOLES = """
     WITH seen AS (
         SELECT source, max(ts) AS ts, min(component) AS one, max(component) AS other
-        FROM {table} WHERE ts IS NOT NULL GROUP BY source, epoch_ms(ts) // 5000),
+        FROM {table} WHERE ts <= $end GROUP BY source, epoch_ms(ts) // 5000),
     pauses AS (
         SELECT source, ts, epoch(lead(ts) OVER (PARTITION BY source ORDER BY ts) - ts) AS seconds,
             CASE WHEN min(one) OVER file = max(other) OVER file THEN one END AS component
@@ -48,13 +48,14 @@ HOLES = """
 )
 def gaps(view: View) -> Iterator[Finding]:
     """Each pause in a component's rows, against its longest earlier pause, while others were recorded."""
-    since = {"since": view.onset - LEAD if view.onset else datetime.min}
     for table, strength in STRENGTHS.items():
+        since = {"since": view.onset - LEAD if view.onset else datetime.min, "end": Periods.of(view, table).end}
         silences = view.rows(SILENCES.format(table=table), since)
+        uncalled = table != "metrics" and len(silences) >= 3  # their caller has stopped, or takes another path
         for row in silences:
             end = f"until {clock(row['resumed'])}" if row["resumed"] else "to the end of the evidence"
             text = f"{row['component']} has no {table} for {lasting(row['seconds'])}, from {clock(row['ts'])} {end}"
-            yield finding(row, text, table, "crash", strength)
+            yield finding(row, text, table, "crash", BACKGROUND if uncalled else strength)
         for row in view.rows(HOLES.format(table=table), since):
             if not any(it["component"] == row["component"] for it in silences):
                 text = f"{row['source']} holds nothing for {lasting(row['seconds'])} from {clock(row['ts'])}"

@@ -90,3 +90,8 @@ async def test_i3_rolling_back_the_deploy_says_nothing_against_the_migration_tha
     rows = [change(-70), change(-40, "migration", "V57"), change(200, "rollback", "v2.4.0")]
     result = await run("changes", changes=rows, texts=errors(600))
     assert [it.data["kind"] for it in result.findings if abs(it.strength) >= 0.3] == ["migration"]
+
+
+async def test_a_listed_change_without_a_component_is_that_of_the_one_it_names():
+    rows = [change(-40, "flag", "turned on billing-new-tax", component=None)]
+    assert blames(await run("changes", changes=rows, texts=errors(60))) == [("billing", "change")]

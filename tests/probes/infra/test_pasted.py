@@ -24,6 +24,12 @@ Containers:
     Last State:     Terminated
       Reason:       OOMKilled
 """
+DOCKER = """\
+CONTAINER ID   IMAGE          COMMAND           CREATED      STATUS                            NAMES
+4c01db0b339c   shop/web:12    "gunicorn app"    2 days ago   Up 2 days                         web-1
+d7886598dbe2   shop/jobs:12   "celery worker"   2 days ago   Restarting (137) 14 seconds ago   jobs-1
+91aa03c2be17   shop/seed:3    "./seed"          9 days ago   Exited (1) 9 days ago             seed-1
+"""
 CURL = "$ curl -v https://api.pay.example/health\ncurl: (60) SSL certificate problem: certificate has expired\n"
 DIG = "; <<>> DiG 9.18.24 <<>> db.internal.example\n;; ->>HEADER<<- opcode: QUERY, status: NXDOMAIN, id: 41233\n"
 DMESG = "Memory cgroup out of memory: Killed process 4000 (thumbnailer) anon-rss:2093120kB\n"
@@ -37,10 +43,11 @@ DMESG = "Memory cgroup out of memory: Killed process 4000 (thumbnailer) anon-rss
         ("usage", TOP, [("ip-10-0-4-88", "cpu")]),
         ("restarts", DESCRIBE, [("notifier", "memory")]),
         ("restarts", DMESG, [("thumbnailer", "memory")]),
+        ("restarts", DOCKER, [("jobs", "crash")]),
         ("certificates_dns", CURL, [("api.pay.example", "certificate")]),
         ("certificates_dns", DIG, [("db.internal.example", "dns")]),
     ],
-    ids=["df", "df-healthy", "top", "describe", "dmesg", "curl", "dig"],
+    ids=["df", "df-healthy", "top", "describe", "dmesg", "docker", "curl", "dig"],
 )
 async def test_i16_a_commands_output_blames_what_it_is_about(probe, text, expected):
     assert blames(await run(probe, texts={"pasted.txt": text}, onset=None)) == expected

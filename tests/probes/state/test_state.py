@@ -119,3 +119,9 @@ async def test_transactions_left_open_use_up_the_connections(age, expected):
     idle = {"application_name": "mailer", "state": "idle in transaction", "wait_event_type": "Client", "age": age}
     rows = [{"kind": "row", "data": idle | {"pid": pid}} for pid in range(1, 40)]
     assert blames(await run("locks", records=rows)) == expected
+
+
+async def test_a_stopped_replica_reports_no_lag_and_is_found():
+    status = {"replica_sql_running": "No", "last_sql_error": "Duplicate entry '7'", "seconds_behind_source": "NULL"}
+    result = await run("replica_lag", records=[{"kind": "row", "component": "db-2", "data": status}])
+    assert result.observation == "replication to db-2 has stopped: Duplicate entry '7'"

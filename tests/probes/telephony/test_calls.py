@@ -3,6 +3,7 @@ from datetime import datetime
 
 import pytest
 
+from tests.probes.incidents import sip
 from tests.support.snapshots import RECORDINGS, bench, blames, run
 
 ONSETS = json.loads((RECORDINGS / "call_onsets.json").read_text())
@@ -69,3 +70,25 @@ async def test_a_private_address_in_the_sdp_of_a_public_party_shows_without_rtp(
     result = await run("sip_media", records=list(rows))
     assert blames(result) == [("203.0.113.5", "media")]
     assert "no RTP" in result.cut
+
+
+@pytest.mark.parametrize(("status", "calls", "found"), [(404, 3, False), (404, 15, True), (503, 3, True)])
+async def test_a_few_misdialled_calls_are_no_fault(status, calls, found):
+    rows = [row for n in range(20) for row in call(n, ("a", "b", "INVITE"), ("b", "a", status if n < calls else 200))]
+    assert (await run("sip_calls", records=rows, onset=None)).found is found
+
+
+async def test_a_callee_behind_nat_is_blamed_for_the_ack_that_cannot_reach_it():
+    rows = call("1", ("203.0.113.5", "198.51.100.7", "INVITE"), *[("198.51.100.7", "203.0.113.5", 200, "10.0.0.5")] * 4)
+    result = await run("sip_calls", records=list(rows))
+    assert result.observation.startswith("198.51.100.7 answers with the private address 10.0.0.5 and gets no ACK")
+
+
+@pytest.mark.parametrize(("status", "expected"), [("200 OK", []), ("403 Forbidden", [("192.0.2.2", "signalling")])])
+async def test_a_registration_is_judged_by_the_answer_that_follows_its_challenge(status, expected):
+    text = "".join(
+        sip(n, "192.0.2.1", "192.0.2.2", "REGISTER sip:trunk.example SIP/2.0", 1, f"{n} REGISTER")
+        + sip(n, "192.0.2.2", "192.0.2.1", f"SIP/2.0 {status if n % 2 else '401 Unauthorized'}", 1, f"{n} REGISTER")
+        for n in range(6)
+    )
+    assert blames(await run("sip_calls", texts={"trace.txt": text}, onset=None)) == expected

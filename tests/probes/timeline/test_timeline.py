@@ -53,3 +53,9 @@ async def test_healthy_traces_show_nothing():
         assert not offered & {"peers", "quotas"}
         for probe in ("timeline", "gaps", "clock_skew", "retry_storms"):
             assert not (await it.run(probe)).found, probe
+
+
+async def test_many_that_fall_silent_together_are_merely_not_called():
+    ends = {"web": 600, "seats": 0, "prices": 0, "trains": 0}
+    rows = [{"ts": at(s), "component": it, "message": "ok"} for it, end in ends.items() for s in range(-600, end, 5)]
+    assert not (await run("gaps", logs=rows)).found

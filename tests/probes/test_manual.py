@@ -1,0 +1,21 @@
+import re
+import tomllib
+from pathlib import Path
+
+from inquest.probes.catalog import PROBES
+from inquest.probes.experiments import ExperimentSettings
+
+PAGE = (Path(__file__).parents[2] / "docs/probes.md").read_text()
+
+
+def test_the_manual_lists_each_probe_under_its_domain():
+    listed, domain = {}, None
+    for heading, names in re.findall(r"^\|( \w+)? \| (`.*?) \|", PAGE, re.MULTILINE):
+        domain = heading.strip() or domain
+        listed |= dict.fromkeys(re.findall(r"`(\w+)`", names), domain)
+    assert listed == {name: probe.domain or "all" for name, probe in PROBES.items()}
+
+
+def test_the_manuals_experiment_is_valid():
+    [example] = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)
+    assert ExperimentSettings(**tomllib.loads(example)["experiments"]["checkout"]).component == "billing"
