@@ -85,7 +85,7 @@ def _root(trace: str) -> tuple[str, str]:
     frame = next(iter(own or frames), None)
     where = f" at {frame['file']}:{frame['line']}" if frame else ""
     if frame and frame["function"]:
-        where += f" in {frame['function']}"
+        where += f" in {frame['function'].rpartition('/')[2]}"
     return raised[0] if raised else trace.strip().partition("\n")[0], where
 
 

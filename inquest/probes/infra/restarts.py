@@ -64,7 +64,7 @@ def restarts(view: View) -> Iterator[Finding]:
     """Log lines that tell of crashes or lack of memory, steps in restart, OOM and uptime metrics, and `docker ps`."""
     yield from read_signs(view, *SIGNS)
     for row in view.rows(f"FROM ({CONTAINERS}) WHERE regexp_matches(status, '{FAILING}') LIMIT 200"):
-        text = f"{row['name']} is {row['status']}"
+        text = f"the container {row['name']} shows “{row['status']}”"
         strength = 0.85 if row["status"].startswith("Restarting") else 0.5
         yield finding(row | {"component": component_of(row["name"])}, text, "status", "crash", strength, text)
     periods = Periods.of(view, "metrics")

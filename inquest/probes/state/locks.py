@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from inquest.orchestration.evidence import Finding
-from inquest.probes.probe import View
-from inquest.probes.scan import Cut, Row, any_of, capped, finding, scan
+from inquest.probes.probe import View, naive
+from inquest.probes.scan import BACKGROUND, Cut, Row, any_of, capped, finding, scan
 from inquest.probes.signs import Sign, read_signs, shown
 from inquest.probes.state.replicas import seconds
 from inquest.probes.wording import clip, count, lasting
@@ -42,6 +44,8 @@ class Session:
     record: Row
     columns: Row
     blockers: list[str] = field(default_factory=list)
+    age: float | None = None
+    """For how many seconds its transaction has been open."""
 
     def get(self, *names: str) -> str:
         return next((str(self.columns[name]) for name in names if self.columns.get(name) not in EMPTY), "")
@@ -50,11 +54,10 @@ class Session:
     def query(self) -> str:
         return self.get("query", "statement", "info", "left", "substring")
 
-    @property
-    def age(self) -> float:
-        """In seconds, by whatever column the person who asked has computed it in."""
-        ages = (seconds(value) for name, value in self.columns.items() if AGES.fullmatch(name))
-        return max(filter(None, ages), default=0)
+    def moment(self, column: str) -> datetime | None:
+        with suppress(ValueError, OverflowError):
+            return naive(datetime.fromisoformat(self.get(column)))
+        return None
 
     @property
     def waits(self) -> bool:
@@ -77,6 +80,7 @@ def locks(view: View) -> Iterator[Finding | Cut]:
     for record in records:
         _add(by_source.setdefault(record["source"], {}), record)
     for sessions in by_source.values():
+        _date(list(sessions.values()))
         chains = _chains(sessions)
         for head, waiting in chains.items():
             yield _blame(head, sessions.get(head), waiting, certain=True)
@@ -100,6 +104,17 @@ def _add(sessions: dict[str, Session], record: Row) -> None:
         sessions.setdefault(blockers[0], Session(record, other))
 
 
+def _date(sessions: list[Session]) -> None:
+    """Ages come from a column that the person who asked computed, or from the start against the list's latest time."""
+    moments = [it.moment(column) for it in sessions for column in ("xact_start", "query_start", "state_change")]
+    now = max(filter(None, [*moments, sessions[0].record["ts"]]), default=None)
+    for it in sessions:
+        ages = [seconds(value) for name, value in it.columns.items() if AGES.fullmatch(name)]
+        if now and (began := it.moment("xact_start") or it.moment("query_start")):
+            ages.append((now - began).total_seconds())
+        it.age = max((age for age in ages if age is not None), default=None)
+
+
 def _chains(sessions: dict[str, Session]) -> dict[str, list[Session]]:
     """The sessions that wait behind each head. In a cycle, the lowest pid stands for the head."""
     chains: dict[str, list[Session]] = {}
@@ -118,11 +133,11 @@ def _likeliest(sessions: dict[str, Session], waiting: list[Session]) -> tuple[st
     waiting ones name, or else the oldest open transaction."""
     wanted = set(re.findall(r"[\w.]+", " ".join(it.query[:1000] for it in waiting[:200]).lower()))
 
-    def rank(pid: str) -> tuple[list[bool], bool, str, float, bool]:
+    def rank(pid: str) -> tuple[list[bool], float, bool]:
         it = sessions[pid]
-        began, query = it.get("xact_start", "query_start"), it.query[:1000].lower()
+        query = it.query[:1000].lower()
         elsewhere = [wanted.isdisjoint(pattern.findall(query)) for pattern in (WRITES, READS)]
-        return elsewhere, not began, began, -it.age, "idle in" not in it.get("state")
+        return elsewhere, -(it.age or 0), "idle in" not in it.get("state")
 
     busy = [
         pid
@@ -145,15 +160,15 @@ def _blame(pid: str, head: Session | None, waiting: list[Session], *, certain: b
         + f" {'blocks' if certain else 'probably blocks'} {count(len(waiting), 'session')}"
         + (f" on {record['component']}" if record["component"] not in (None, application) else "")
         + (f", after {lasting(head.age)}" if head and head.age else "")
-        + (f", in a transaction open since {head.get('xact_start')}" if head and head.get("xact_start") else "")
         + (f"; its last statement is “{clip(query, 140)}”" if query else "")
     )
     holder = application if application not in ANONYMOUS else f"pid {pid}" if pid else record["source"]
     # One session behind an active one may be a moment's wait.
     stuck = len(waiting) > 1 or (head is not None and "idle in" in head.get("state"))
+    passing = head is not None and head.age is not None and 0 < head.age < 1
     row = record | {"component": record["component"] or holder, "ts": None, "raw": waiting[0].query}
     row |= {"raw": row["raw"] and f"waiting: {row['raw']}", "line": waiting[0].record["line"]}
-    strength = (0.9 if stuck else 0.55) - (0 if certain else 0.15)
+    strength = BACKGROUND if passing else (0.9 if stuck else 0.55) - (0 if certain else 0.15)
     who += f" ({application})" * (application not in ANONYMOUS)
     headline = f"{who} {'holds' if certain else 'probably holds'} a lock that blocks {count(len(waiting), 'session')}"
     return finding(row, text, "locks", "lock", strength, headline, pid=pid, holder=holder, waiting=len(waiting))
@@ -163,10 +178,11 @@ def _abandoned(sessions: list[Session]) -> Iterator[Finding]:
     """A client that opens transactions and doesn't end them uses up the connections without blocking anybody."""
     by_client: dict[str, list[Session]] = {}
     for session in sessions:
-        if "idle in transaction" in session.get("state") and not 0 < session.age < 10:
+        if "idle in transaction" in session.get("state") and (session.age is None or session.age >= 10):
             by_client.setdefault(session.get("application_name", "client_addr", "usename"), []).append(session)
     for client, idle in by_client.items():
-        if len(idle) >= max(10, len(sessions) / 2):
+        # A busy client always has some between two statements, so without their age it takes more.
+        if len(idle) >= max(30 if idle[0].age is None else 10, len(sessions) / 2):
             headline = (
                 f"{client or 'a client'} holds {len(idle):,} of {len(sessions):,} connections idle in transaction"
             )

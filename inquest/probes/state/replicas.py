@@ -64,7 +64,7 @@ def replica_lag(view: View) -> Iterator[Finding]:
         row = record | {"component": record["component"] or str(replica), "ts": None}
         if "No" in (data.get(f"{name}_{thread}_running") for name in ("replica", "slave") for thread in ("io", "sql")):
             why = data.get("last_sql_error") or data.get("last_io_error") or "no error is given"
-            headline = f"replication to {replica} has stopped"
+            headline = f"{replica} has stopped replicating"
             yield finding(row, f"{headline}: {clip(str(why))}", "replication", "replication", 0.9, headline)
         elif lag is not None:
             strength = 0.85 if lag >= SEVERE else 0.5 if lag >= NOTICEABLE else BACKGROUND

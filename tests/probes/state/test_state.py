@@ -114,9 +114,16 @@ async def test_of_two_sessions_the_one_that_touches_the_table_is_the_likelier_bl
     assert result.observation.startswith("pid 3 (Sending data) probably blocks 1 session, after 31 min")
 
 
-@pytest.mark.parametrize(("age", "expected"), [("00:14:00", [("mailer", "pool")]), ("00:00:00.02", [])])
+@pytest.mark.parametrize(
+    ("age", "expected"),
+    [
+        ({"age": "00:14:00"}, [("mailer", "pool")]),
+        ({"age": "00:00:00.02"}, []),
+        ({"xact_start": "2026-03-14 12:00:00.10+00", "state_change": "2026-03-14 12:00:00.12+00"}, []),
+    ],
+)
 async def test_transactions_left_open_use_up_the_connections(age, expected):
-    idle = {"application_name": "mailer", "state": "idle in transaction", "wait_event_type": "Client", "age": age}
+    idle = {"application_name": "mailer", "state": "idle in transaction", "wait_event_type": "Client", **age}
     rows = [{"kind": "row", "data": idle | {"pid": pid}} for pid in range(1, 40)]
     assert blames(await run("locks", records=rows)) == expected
 
@@ -124,4 +131,10 @@ async def test_transactions_left_open_use_up_the_connections(age, expected):
 async def test_a_stopped_replica_reports_no_lag_and_is_found():
     status = {"replica_sql_running": "No", "last_sql_error": "Duplicate entry '7'", "seconds_behind_source": "NULL"}
     result = await run("replica_lag", records=[{"kind": "row", "component": "db-2", "data": status}])
-    assert result.observation == "replication to db-2 has stopped: Duplicate entry '7'"
+    assert result.observation == "db-2 has stopped replicating: Duplicate entry '7'"
+
+
+async def test_a_wait_of_a_few_milliseconds_is_no_fault():
+    holder = {"pid": 1, "state": "idle in transaction", "blocked_by": [], "xact_start": "2026-03-14 12:00:00.10+00"}
+    waiter = {"pid": 2, "state": "active", "blocked_by": [1], "xact_start": "2026-03-14 12:00:00.12+00"}
+    assert not (await run("locks", records=[{"kind": "row", "data": row} for row in (holder, waiter)])).found
