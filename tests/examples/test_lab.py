@@ -49,6 +49,7 @@ def test_a_shrunk_pool_is_traced_to_its_commit_and_reproduced(tmp_path):
     leading = packet["hypotheses"][0]
     assert (packet["outcome"], leading["status"], leading["reproduction"]) == ("root_cause", "CONFIRMED", "reproduced")
     assert any("pool_size" in item["excerpt"] for item in packet["evidence"] if item["id"] in leading["supporting"])
+    assert {item["source"] for item in packet["evidence"] if item["link"]} >= {"metrics", "traces"}
 
 
 @pytest.mark.lab
