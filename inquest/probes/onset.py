@@ -8,12 +8,12 @@ import numpy as np
 
 from inquest.probes.probe import View
 from inquest.probes.shifts.scales import ramp, surge
-from inquest.probes.shifts.series import POINTS_OF, Series, judge, quantile, query, read, runs
+from inquest.probes.shifts.series import TABLES, Series, Values, judge, quantile, query, read, runs
 from inquest.probes.shifts.signals import RESOURCES, SYMPTOMS
 from inquest.probes.shifts.window import recordings
 
 CLEAR = 0.6
-OVER = 0.4  # the weight of an episode that has ended: people ask about what is still going on
+OVER = 0.3  # the weight of an episode that has ended: people ask about what is still going on
 FIRST_ERRORS = """SELECT coalesce(component, '') AS component, level, min(ts) AS first, max(ts) AS last, count(*) AS n
     FROM logs WHERE level IN ('ERROR', 'FATAL') AND ts IS NOT NULL GROUP BY component, level, template
     ORDER BY level DESC, n DESC, first, 1 LIMIT 500"""
@@ -23,18 +23,20 @@ FIRST_ERRORS = """SELECT coalesce(component, '') AS component, level, min(ts) AS
 class Episode:
     start: datetime
     blur: timedelta
-    """How much earlier it may have begun."""
+    """How far off the start may be."""
     subject: tuple[str, str]
     weight: float
 
 
 def detect_onset(view: View) -> datetime | None:
     """The moment at which most signals went bad together. None when none clearly did."""
-    episodes = [episode for table in POINTS_OF for episode in _episodes(view, table)]
+    episodes = [episode for table in TABLES for episode in _episodes(view, table)]
     episodes = sorted(episodes, key=lambda it: (-it.weight, it.start))[:200]
     crowds = [[it for it in episodes if _together(it, centre)] for centre in episodes]
     crowd = max(crowds, key=_weight, default=[])
-    return min((it.start for it in crowd if it.weight >= 0.7 * crowd[0].weight), default=None)
+    clear = sorted((it for it in crowd if it.weight >= 0.7 * crowd[0].weight), key=lambda it: it.start)
+    exact = [it for it in clear if not it.blur and it.start <= clear[0].start + clear[0].blur]
+    return next((it.start for it in exact or clear), None)
 
 
 def _together(one: Episode, other: Episode) -> bool:
@@ -42,7 +44,9 @@ def _together(one: Episode, other: Episode) -> bool:
 
 
 def _weight(crowd: list[Episode]) -> float:
-    return sum({it.subject: it.weight**2 for it in reversed(crowd)}.values())
+    """Each further signal adds less, so that a wide stir of long ago doesn't drown what is wrong now."""
+    weights = sorted({it.subject: it.weight**2 for it in reversed(crowd)}.values(), reverse=True)
+    return sum(weight / place for place, weight in enumerate(weights, 1))
 
 
 def _episodes(view: View, table: str) -> Iterator[Episode]:
@@ -51,29 +55,40 @@ def _episodes(view: View, table: str) -> Iterator[Episode]:
         return
     origin, covered = stretches[0][0], sum((last - first).total_seconds() for first, last in stretches)
     step = max(covered // 1000, 1) if table == "metrics" else max(covered // 200, 5)
-    for series in read(view, query(table, origin, step)):
-        means = series.meaning
-        if means.signal.name in (*SYMPTOMS, *RESOURCES, "restarts", "lag") and not (means.outbound or means.shared):
-            yield from _bad_runs(series, origin)
+    ends = [(last - origin).total_seconds() for _, last in stretches]
+    for kind in (table, "durations") if table == "logs" else (table,):
+        for series in read(view, query(kind, origin, step)):
+            means = series.meaning
+            if means.signal.name in (*SYMPTOMS, *RESOURCES, "restarts", "lag") and not (means.outbound or means.shared):
+                yield from _bad_runs(series, origin, ends)
     if table == "logs":
         yield from _new_errors(view, origin, stretches[-1][1])
 
 
-def _bad_runs(series: Series, origin: datetime) -> Iterator[Episode]:
+def _bad_runs(series: Series, origin: datetime, ends: list[float]) -> Iterator[Episode]:
+    """A run goes on if it reaches the end of its recording: a reference may have been recorded later."""
     if len(series.values) < 6:
         return
-    bad = -series.values if series.meaning.falls else series.values
-    good, worst = quantile(bad, 0.1), np.sort(bad)[-2]
-    high = bad > good + (worst - good) / 3
-    for first, stop in sorted(runs(high), key=lambda run: run[0] - run[1])[:3]:
-        if first and stop - first >= 2:
-            others = np.delete(series.values, slice(first, stop))
+    times, bad = series.times, -series.values if series.meaning.falls else series.values
+    step, usual = quantile(np.diff(times), 0.5), quantile(bad, 0.25)
+    worst, lasts = np.sort(bad)[-2], [int(np.searchsorted(times, end, "right")) - 1 for end in ends]
+    lasts = [last for last, end in zip(lasts, ends, strict=True) if last > 0 and end - times[last] <= 2 * step]
+    longest = sorted(runs(bad > usual + (worst - usual) / 3).tolist(), key=lambda run: run[0] - run[1])[:3]
+    final = [(_run_to(bad, last, usual), last + 1) for last in lasts[-4:]]
+    for first, stop in dict.fromkeys([*map(tuple, longest), *final]):
+        others = np.delete(series.values, slice(first, stop))
+        if stop - first >= (2 if step >= 60 else 3) and len(others) >= 4 and (first or len(ends) > 1):
             strength = judge(series.meaning, others, series.values[first:stop], falling=series.meaning.falls).strength
-            step = series.times[first] - series.times[first - 1]
-            if strength >= CLEAR and step <= 5 * quantile(np.diff(series.times), 0.5):
-                start = origin + timedelta(seconds=int(series.times[first]))
-                weight = strength * (1 if stop >= len(bad) - 1 else OVER)
+            if strength >= CLEAR:
+                start = origin + timedelta(seconds=int(times[first]))
+                weight = strength * (1 if stop - 1 in lasts or stop in lasts else OVER)
                 yield Episode(start, timedelta(seconds=step), (series.component, series.meaning.signal.name), weight)
+
+
+def _run_to(bad: Values, last: int, usual: float) -> int:
+    """Where the run began that ends at `last`, however mild it is next to the series' worst."""
+    calm = np.flatnonzero(bad[: last + 1] <= usual + (min(bad[last], bad[last - 1]) - usual) / 2)
+    return int(calm[-1]) + 1 if len(calm) else 0
 
 
 def _new_errors(view: View, start: datetime, end: datetime) -> Iterator[Episode]:

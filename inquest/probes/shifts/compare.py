@@ -9,7 +9,7 @@ from inquest.orchestration.evidence import Chart, Result
 from inquest.probes.probe import Args, View
 from inquest.probes.shifts.look import Look
 from inquest.probes.shifts.metrics import described
-from inquest.probes.shifts.series import POINTS_OF, Series, Shift, measure, query, read, step_of
+from inquest.probes.shifts.series import TABLES, Series, Shift, measure, query, read, step_of
 from inquest.probes.shifts.window import Window, window
 from inquest.probes.wording import clip, listed
 
@@ -24,8 +24,8 @@ class Comparison(Args):
 def compare(view: View, args: Comparison) -> Result:
     """Metrics answer if they can, then traces, then logs."""
     names = []
-    for table in POINTS_OF:
-        if period := window(view, table):
+    for table in (*TABLES, "durations"):
+        if period := window(view, table if table in TABLES else "logs"):
             sql = query(table, period.onset, step_of(table, period.seconds), args.component)
             every = read(view, sql)
             names += [series.name for series in every]
@@ -47,6 +47,7 @@ def _asked(series: Series, signal: str) -> bool:
 
 def _result(series: Series, shift: Shift, period: Window, sql: str) -> Result:
     seen = described(series, shift)
+    seen.data["illustrates"] = True  # the surveys have found it already, if it is notable
     look = Look([seen], str(seen.data["says"]), [series.source], sql, period)
     result = look.result(f"compare({series.component}, {series.name})", seen.signal, "{}.")
     return result.model_copy(update={"chart": _chart(series, shift, period)})

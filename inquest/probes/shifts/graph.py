@@ -1,10 +1,13 @@
 """Who calls whom."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 
-from inquest.orchestration.evidence import Result
+from inquest.orchestration.evidence import Finding, Result
 from inquest.probes.probe import View
-from inquest.probes.shifts.look import Look, Where
+from inquest.probes.shifts.look import Look, Where, finding, strongest
+from inquest.probes.shifts.scales import CLEAR
 from inquest.probes.shifts.spans import PEER
 from inquest.probes.wording import count, listed
 
@@ -15,6 +18,8 @@ CALLS = f"""SELECT caller, callee, min(source) AS source FROM (SELECT caller, ca
     JOIN spans p ON p.trace_id = c.trace_id AND p.span_id = c.parent_id
   UNION SELECT component, {PEER}, source FROM spans WHERE kind = 'client')
 WHERE caller <> callee GROUP BY ALL ORDER BY ALL"""
+SEEN = f"""SELECT component FROM metrics UNION SELECT component FROM logs UNION SELECT component FROM spans
+  UNION SELECT {PEER} FROM spans WHERE kind = 'client'"""
 MOST_BELOW = 100
 
 
@@ -35,14 +40,42 @@ def below(graph: Graph, component: str) -> list[str]:
     return found[1:]
 
 
+def unseen(view: View, graph: Graph) -> set[str]:
+    """Those that are called, and of which the evidence measures nothing."""
+    return set().union(*graph.values()) - {row["component"] for row in view.rows(SEEN)}
+
+
 def placed(view: View, look: Look) -> Look:
     """Tells each finding what its component depends on, so that whoever reads it can tell cause from casualty."""
-    graph = read(view)[0] if look.findings else {}
+    graph, source = read(view) if look.findings else ({}, "")
     known = set(graph).union(*graph.values())
-    for finding in look.findings:
-        if finding.component in known:
-            finding.data["depends_on"] = "\n".join(below(graph, finding.component)[:MOST_BELOW])
-    return look
+    dark = unseen(view, graph) if graph else set()
+    findings = [*look.findings, *_in_common(graph, dark, look.findings, source)]
+    for it in findings:
+        if it.component in known:
+            it.data["depends_on"] = "\n".join(below(graph, it.component)[:MOST_BELOW])
+            it.data["unseen"] = listed(sorted(graph.get(it.component, set()) & dark))
+    return replace(look, findings=findings)
+
+
+def _in_common(graph: Graph, dark: set[str], findings: list[Finding], source: str) -> Iterator[Finding]:
+    """A dependency without telemetry shows only in its callers. It is suspect when several, and all, suffer."""
+    hurt = {it.component: it for it in reversed(strongest(findings)) if it.data.get("symptom") and it.strength >= CLEAR}
+    for name in sorted(dark):
+        callers = sorted(caller for caller in graph if name in graph[caller])
+        unexplained = [it for it in callers if not hurt.keys() & below(graph, it)]
+        if len(unexplained) > 1 and hurt.keys() >= set(callers):
+            weakest = min((hurt[it] for it in callers), key=lambda it: it.strength)
+            yield finding(
+                f"{name} has no telemetry here, and all that call it degraded: {listed(callers)}",
+                "",
+                source=source,
+                signal="callers",
+                component=name,
+                mechanism=weakest.mechanism,
+                strength=0.85 * weakest.strength,
+                symptom=True,
+            )
 
 
 def call_graph(view: View, args: Where) -> Result:

@@ -1,15 +1,16 @@
 """Log patterns that are new, gone or surging. All counting is done in SQL."""
 
-import re
 from collections import Counter
 from typing import Any
 
-from inquest.orchestration.evidence import Finding, Mechanism
+from inquest.orchestration.evidence import Finding
 from inquest.probes.probe import View
+from inquest.probes.shifts import metrics, series
+from inquest.probes.shifts.lines import blamed, cause, gist
 from inquest.probes.shifts.look import Look, finding, literal, where
-from inquest.probes.shifts.scales import NOTABLE, ramp, surge
+from inquest.probes.shifts.scales import CLEAR, NOTABLE, ramp, surge
 from inquest.probes.shifts.window import Window, window
-from inquest.probes.wording import clip, clock, count
+from inquest.probes.wording import clock, count
 
 Row = dict[str, Any]
 
@@ -21,24 +22,6 @@ LASTING = 600  # seconds
 COMPONENTS = """SELECT component FROM (SELECT component FROM logs UNION SELECT component FROM metrics
     UNION SELECT component FROM spans UNION SELECT callee FROM edges) WHERE component <> '' ORDER BY 1"""
 TROUBLE = r"error|exception|fail|fatal|panic|traceback|refused|denied|timed? ?out|unable|cannot|killed|\b5\d\d\b"
-CLUTTER = re.compile(
-    r"^[\[\d][\d\-:.,/+TZ\] ]{7,} (\[?(DEBUG|INFO|WARN|WARNING|ERROR|FATAL|CRITICAL)\b[\]:]?)?"
-    r"|\b(?i:(trace|span|request)[_.-]?id)[:=] ?[\w-]+"
-)
-
-# What the words of an error say about its cause. The first match wins.
-CAUSES: dict[Mechanism, str] = {
-    "memory": r"out ?of ?memory|\boom|memoryerror|heap space|cannot allocate|gc overhead",
-    "disk": r"no space left|disk (is )?full|disk quota|enospc|read-only file ?system|i/o error",
-    "certificate": r"certificate|x509|(ssl|tls) handshake",
-    "dns": r"no such host|nxdomain|name or service not known|name resolution|unknownhost|enotfound|not resolve",
-    "pool": r"pool\b.*(exhaust|time|full|limit|wait)|(exhaust|time|wait).*pool\b|too many (conn|clients|open files)"
-    r"|connection is not available|connection slots|(wait\w* for|acquir\w+) an? (\w+ )?connection",
-    "lock": r"deadlock|lock (wait )?timeout|database is locked|(obtain|acquire) (a )?lock",
-    "quota": r"rate.?limit|throttl|quota|too many requests|throughput ?exceeded",
-    "crash": r"\bpanic\b|segfault|segmentation fault|core dumped|crashloop|exit(ed with)? (code|status) [1-9]",
-}
-CALL_FAILED = r"timed? ?out|deadline|refused|reset|unreachable|unavailable|upstream|\b5\d\d\b|fail|error"
 
 
 def look(view: View, component: str | None) -> Look:
@@ -49,6 +32,7 @@ def look(view: View, component: str | None) -> Look:
     examples = _examples(view, [row for _, row in kept], period)
     known = [row["component"] for row in view.rows(COMPONENTS)] if kept else []
     findings = [_finding(row, strength, examples, known, period) for strength, row in kept]
+    findings += _slower(view, period, component) if period and period.baseline_seconds else []
     lines, patterns = (rows[0]["lines"], rows[0]["patterns"]) if rows else (0, 0)
     checked = f"{count(patterns, 'pattern')} in {count(lines, 'log line')}"
     return Look(findings, checked, [row["source"] for row in rows], sql, period)
@@ -91,14 +75,31 @@ def _telling(scored: list[tuple[float, Row]]) -> list[tuple[float, Row]]:
 def _strength(row: Row, period: Window | None) -> float:
     before, since = row["before"], row["since"]
     severity = SEVERITY.get(row["level"], SEVERITY["ERROR"] if row["trouble"] else ROUTINE)
-    grave = row["level"] == "FATAL" or (row["trouble"] and _cause(row["template"] or "") != "errors")
+    grave = row["level"] == "FATAL" or (row["trouble"] and cause(row["template"] or "") != "errors")
     if not period or not period.baseline_seconds:
-        return severity * (0.8 if grave else 0.5 + 0.2 * ramp(since, 5)) if row["trouble"] else 0
+        return (
+            severity * (0.8 if grave else 0.5 + 0.2 * ramp(since, 5)) * _unusual(row, period) if row["trouble"] else 0
+        )
     chances = _chances(row, period)
     if not since:
         return ROUTINE * surge(0, min(chances), before, 1) if row["calm"] else 0
     strength = surge(before, 1, since, max(chances)) * _lasting(row, period)
     return severity * (max(strength, 0.85) if grave and not before else strength)
+
+
+def _unusual(row: Row, period: Window | None) -> float:
+    """With no baseline, an error that trickles through the whole of a long log is that log's background."""
+    lasted = (row["last"] - row["first"]).total_seconds() if row["first"] else 0
+    if not period or period.seconds < LASTING or lasted < period.seconds / 2:
+        return 1
+    return ramp(row["since"] / max(row["own_since"] or 0, 1), 0.3)
+
+
+def _slower(view: View, period: Window, component: str | None) -> list[Finding]:
+    """By the durations that the lines state."""
+    sql = series.query("durations", period.onset, series.step_of("logs", period.seconds), component)
+    shifts = ((it, series.measure(it, period, falling=False)) for it in series.read(view, sql))
+    return [metrics.described(it, shift) for it, shift in shifts if shift and shift.strength >= CLEAR]
 
 
 def _chances(row: Row, period: Window) -> list[float]:
@@ -112,19 +113,6 @@ def _lasting(row: Row, period: Window) -> float:
     """A burst that has stopped says less about an incident that goes on."""
     lasted = (row["last"] - period.onset).total_seconds() if row["last"] else period.seconds
     return 0.4 + 0.6 * min(1, max(0, lasted) / min(0.75 * period.seconds, LASTING))
-
-
-def _cause(text: str) -> Mechanism:
-    return next((cause for cause, cues in CAUSES.items() if re.search(cues, text[:600], re.IGNORECASE)), "errors")
-
-
-def gist(message: str) -> str:
-    """A line without its time, level and ids; of a long one, the start and the last exception."""
-    text = clip(re.sub(CLUTTER, "", message[-4000:] if "Traceback" in message[:500] else message[:4000]), 4000)
-    thrown = [match.start() for match in re.finditer(r"\w*(Exception|Error): ", text)]
-    if len(text) > 130 and thrown and thrown[-1] > 50:
-        return f"…{clip(text[thrown[-1] :], 129)}"
-    return clip(text, 130)
 
 
 def _examples(view: View, rows: list[Row], period: Window | None) -> dict[tuple[str, str], str]:
@@ -153,24 +141,25 @@ def _finding(
         says, detail = f"stopped logging a {kind}", f"{count(before, 'time')} in the baseline"
     else:
         new = "" if not compared else "old " if strength < NOTABLE else "surging " if before else "new "
-        says = f"logged {'an' if (new + kind)[0] in 'aeiou' else 'a'} {new}{kind} {count(since, 'time')}"
+        times = "once" if since == 1 else count(since, "time")
+        says = f"logged {'an' if (new + kind)[0] in 'aeiou' else 'a'} {new}{kind} {times}"
         detail = f"{before:,} in the baseline" if compared else "no baseline"
         detail += f"; first at {clock(row['first'])}" if row["first"] else ""
     failing = since and (row["trouble"] or row["level"] == "WARN")
-    cause = _cause(text) if failing else None
-    named = [name for name in known if name != component and re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text)]
-    blames = failing and len(named) == 1 and re.search(CALL_FAILED, text, re.IGNORECASE)
+    mechanism = cause(text) if failing else None
+    peer = blamed(text, component, known) if failing else None
     return finding(
         f"{component or row['source']} {says}: “{gist(text)}”",
         detail,
         source=row["source"],
         signal="logs" if failing else "log volume",
         component=component,
-        mechanism=cause,
+        mechanism=mechanism,
         strength=strength,
         at=row["first"] if compared and not before else None,
         before=before,
         after=since,
-        peer=named[0] if blames else None,
-        symptom=cause == "errors",
+        peer=peer,
+        quote=gist(text),
+        symptom=mechanism == "errors" or bool(peer and mechanism in ("certificate", "dns", "quota")),
     )

@@ -32,8 +32,9 @@ class Look:
         notable = [finding for finding in ranked if finding.strength >= NOTABLE]
         observation = nothing.format(self.checked)
         if notable:
-            others = [it.component for it in notable if it.component not in ("", notable[0].component)]
-            observation = f"{notable[0].data['says']}{f'; also {listed(others)}' if others else ''}."
+            first = next((it for it in notable if it.mechanism), notable[0])
+            others = [it.component for it in notable if it.component not in ("", first.component)]
+            observation = f"{first.data['says']}{f'; also changed: {listed(others)}' if others else ''}."
         return Result(
             source=listed(sorted({finding.source for finding in notable} or set(self.sources)), 100),
             signal=signal,

@@ -12,13 +12,14 @@ from inquest.orchestration.errors import ProbeError
 from inquest.orchestration.evidence import Finding
 from inquest.probes.probe import View
 from inquest.probes.shifts.look import Look, finding, owner, strongest
-from inquest.probes.shifts.scales import NOTABLE
+from inquest.probes.shifts.scales import CLEAR, NOTABLE, ramp
 from inquest.probes.shifts.series import FULL, Series, Shift, lasting_peak, measure, query, read, split, step_of
 from inquest.probes.shifts.signals import RESOURCES, SYMPTOMS, amount
 from inquest.probes.shifts.window import Window, window
 from inquest.probes.wording import clip, clock, count
 
 INDIRECT = 0.4  # for a host's series, a caller's view of unnamed callees, and what is not understood
+FAILING = 10  # percent. A gauge that is stuck at 100 is more likely unwired than true.
 RULE = "-- each series: its worst rolling median from t = 0 to {end:.0f}, against the median and spread of the rest"
 
 
@@ -26,14 +27,19 @@ def look(view: View, component: str | None = None) -> Look:
     period = window(view, "metrics")
     if period is None:
         raise ProbeError("No metric has a time.")
-    sql = query("metrics", period.onset, step_of("metrics", period.seconds), component)
-    every = read(view, sql)
-    known = {series.component for series in every}
+    every = read(view, query("metrics", period.onset, step_of("metrics", period.seconds), component))
+    findings = [*_full(every, period), *_silent(every, period)]
+    if not view.onset:  # nothing marks a "before", so the first half stands in for it
+        middle = period.start + (period.end - period.start) / 2
+        period = Window(period.start, middle, middle, period.end, period.seconds / 2)
+        every = [replace(it, times=it.times - period.seconds) for it in every]
     shifts = [(series, shift) for series in _telling(every) if (shift := shifted(series, period))]
-    findings = [*_by_signal(shifts, known), *_full(every, period), *_silent(every, period)]
     if not (shifts or findings):
-        raise ProbeError("The metrics have no points both before and after the onset, so they can't be compared.")
+        raise ProbeError("The metrics have too few points before and after the onset to be compared.")
+    known = {series.component for series in every}
+    findings += [it for it in _by_signal(shifts, known) if view.onset or it.strength >= CLEAR]
     checked = f"{len(shifts):,} metric series of {count(len(known), 'component')}"
+    sql = query("metrics", period.onset, step_of("metrics", period.seconds), component)
     return Look(findings, checked, [it.source for it in every], f"{sql}\n{RULE.format(end=period.seconds)}", period)
 
 
@@ -47,15 +53,28 @@ def shifted(series: Series, period: Window) -> Shift | None:
 
 def _change(series: Series, shift: Shift) -> str:
     """As in "CPU rose from 6% to 88%"."""
-    means = series.meaning
-    plain = means.signal.noun and means.signal.name != "pool" and (not means.falls or means.signal.name == "errors")
-    noun = means.signal.noun if plain else clip(series.name, 60)
-    noun = f"host {noun}" if plain and means.shared else f"outbound {noun}" if plain and means.outbound else noun
-    noun += f" ({clip(series.name, 40)})" if plain and not means.unit and means.signal.name != "latency" else ""
+    means, noun = series.meaning, _noun(series)
     usual, level = amount(shift.usual, means.unit), amount(shift.level, means.unit)
+    if not means.unit and (rate := re.search(r"a (minute)$|per[ _](second|minute)|\b[rqt]ps\b", series.name)):
+        level += f" a {rate[1] or rate[2] or 'second'}"
     if shift.strength < NOTABLE:
-        return f"{noun} did not clearly change: {level} against a usual {usual}"
-    return f"{noun} {'rose' if shift.level > shift.usual else 'fell'} from {usual} to {level}"
+        worse = shift.level < shift.usual / 2 if means.falls else shift.level > 2 * shift.usual
+        better = shift.level < shift.usual / 2 and not means.falls
+        verdict = "is too unsteady to judge" if worse else "did not rise" if better else "is about as usual"
+        return f"{noun} {verdict}: {level} against a usual {usual}"
+    verb = f"{'rose' if shift.level > shift.usual else 'fell'}{' steadily' * shift.gradual}"
+    if not means.unit and shift.level >= 2 * shift.usual > 0:  # without a unit, the factor says more than the figures
+        verb += f" {shift.level / shift.usual:,.0f}-fold,"
+    return f"{noun} {verb} from {usual} to {level}"
+
+
+def _noun(series: Series) -> str:
+    means = series.meaning
+    signal = means.signal
+    if not signal.noun or signal.name in ("pool", "backlog") or (means.falls and signal.name != "errors"):
+        return clip(series.name, 60)
+    noun = "error rate" if signal.noun == "errors" and means.unit == "%" else signal.noun
+    return f"{'host ' * means.shared}{'outbound ' * means.outbound}{noun}"
 
 
 def _telling(every: list[Series]) -> Iterator[Series]:
@@ -74,9 +93,11 @@ def _by_signal(shifts: list[tuple[Series, Shift]], known: set[str]) -> Iterator[
     for series, shift in shifts:
         alike[series.component, series.instance, series.labels, series.meaning].append(shift.strength)
     own = {(series.component, series.meaning.signal) for series, _ in shifts if not series.meaning.shared}
-    findings = []
+    findings, matters = [], _Proportions(shifts)
     for series, shift in shifts:
         means = series.meaning
+        if means.signal.name in RESOURCES and not means.falls and shift.strength:
+            shift = replace(shift, strength=shift.strength * matters(series, shift))
         if means.signal.name == "latency":
             second = sorted(alike[series.component, series.instance, series.labels, means])[-2:][0]
             shift = replace(shift, strength=(shift.strength + min(shift.strength, second)) / 2)
@@ -89,6 +110,29 @@ def _by_signal(shifts: list[tuple[Series, Shift]], known: set[str]) -> Iterator[
     )
 
 
+class _Proportions:
+    """How much a resource's rise matters, given the load and what the other components use."""
+
+    def __init__(self, shifts: list[tuple[Series, Shift]]) -> None:
+        self._usual: dict[str, list[float]] = defaultdict(list)
+        self._load: dict[str, float] = defaultdict(float)
+        for series, shift in shifts:
+            self._usual[series.name].append(shift.usual)
+            if series.meaning.signal.name == "traffic" and shift.strength >= NOTABLE and shift.usual > 0:
+                self._load[series.component] = max(self._load[series.component], shift.level / shift.usual)
+
+    def __call__(self, series: Series, shift: Shift) -> float:
+        share, others = series.meaning.unit == "%", self._usual[series.name]
+        if share and shift.level >= FULL:
+            return 1
+        if shift.level <= 1.3 * self._load[series.component] * shift.usual:
+            return 0.2  # it kept step with the traffic
+        if "seconds" in series.name and series.meaning.signal.name == "cpu":
+            return ramp(shift.level - shift.usual, 0.1)  # of a core
+        typical = 0 if share or len(others) < 4 else float(np.mean(others))
+        return ramp((shift.level - shift.usual) / typical, 0.5) if typical > 0 else 1
+
+
 def described(series: Series, shift: Shift, known: Collection[str] = (), *, host: bool = False) -> Finding:
     """`host` says that the series measures the machine under the component, which has a series of its own."""
     means, signal = series.meaning, series.meaning.signal
@@ -99,11 +143,12 @@ def described(series: Series, shift: Shift, known: Collection[str] = (), *, host
     vanished = signal.name == "traffic" and shift.level < shift.usual
     moved = shift.strength >= NOTABLE
     name = clip(
-        ", ".join(filter(None, (series.name, series.labels, series.instance != component and series.instance))), 110
+        ", ".join(filter(None, (series.name, series.labels, series.instance * (series.instance != component)))), 110
     )
+    until = f" until {clock(shift.until)}" if shift.until else ""
     return finding(
         f"{f'on calls from {caller} to {component},' if caller else owner(component)} {_change(series, shift)}",
-        f"{name}; from {clock(shift.at)}" if moved and shift.at else name,
+        f"{name}; from {clock(shift.at)}{until}" if moved and shift.at else name,
         source=series.source,
         signal="other" if indirect else "traffic drop" if vanished else signal.name,
         component=component,
@@ -114,19 +159,24 @@ def described(series: Series, shift: Shift, known: Collection[str] = (), *, host
         after=shift.level,
         unit=means.unit,
         step=shift.step,
+        series=series.name,
+        until=f"{shift.until:%H:%M}" if shift.until else None,
+        gradual=shift.gradual,
         symptom=signal.name in (*SYMPTOMS, "backlog") and not indirect,
     )
 
 
 def _full(every: list[Series], period: Window) -> Iterator[Finding]:
-    """Resources at their limit, which needs no baseline. One that was always full is background."""
+    """What is wrong without a baseline: a resource at its limit, or many failures."""
     for series in every:
         means, (before, after) = series.meaning, split(series, period)
-        if means.unit == "%" and means.signal.name in RESOURCES and len(after) and len(before) < 2:
+        failures = means.signal.name == "errors"
+        if means.unit == "%" and (failures or means.signal.name in RESOURCES) and len(after) and len(before) < 2:
             level = lasting_peak(100 - after if means.falls else after)
-            if level >= FULL:
+            if FAILING <= level < 100 if failures else level >= FULL:
                 yield finding(
-                    f"{owner(series.component)} {means.signal.noun} is at {amount(level, '%')}",
+                    f"{owner(series.component)} {'error rate' if failures else means.signal.noun} is at "
+                    + amount(level, "%"),
                     f"{clip(series.name, 80)}; no baseline",
                     source=series.source,
                     signal=means.signal.name,
@@ -135,6 +185,7 @@ def _full(every: list[Series], period: Window) -> Iterator[Finding]:
                     strength=0.7,
                     after=level,
                     unit="%",
+                    symptom=failures,
                 )
 
 

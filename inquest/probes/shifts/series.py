@@ -11,11 +11,15 @@ from inquest.probes.probe import View
 from inquest.probes.shifts.look import where
 from inquest.probes.shifts.scales import growth, ramp
 from inquest.probes.shifts.signals import RESOURCES, Meaning, meaning
-from inquest.probes.shifts.window import Window
+from inquest.probes.shifts.window import LEAD_IN, Window
 
 Values = NDArray[np.float64]
 
 FULL = 90  # percent of a resource
+FILLS = ("memory", "disk", "pool", "backlog", "lag")
+BLOCKS = 10
+LASTING = 240  # seconds
+TABLES = ("metrics", "spans", "logs")
 POINTS_OF = {
     "metrics": """SELECT component, instance, name, labels, min(source) AS source, min({t}) AS t, avg(value) AS value
   FROM metrics WHERE {where} AND isfinite(value) GROUP BY 1, 2, 3, 4, floor({t} / {step})""",
@@ -28,6 +32,15 @@ POINTS_OF = {
     count(*) FILTER (level IN ('ERROR', 'FATAL')) * 60 / {step} AS "logged errors a minute",
     count(*) FILTER (level IS NULL OR level IN ('DEBUG', 'INFO')) * 60 / {step} AS "logged traffic, lines a minute"
   FROM logs WHERE {where} GROUP BY 1, floor({t} / {step})) ON COLUMNS('^logged ') INTO NAME name VALUE value""",
+    "durations": r"""SELECT component, '' AS instance, '' AS labels, 'logged latency (ms)' AS name,
+    min(source) AS source, min({t}) AS t, quantile_disc(took.n::DOUBLE * CASE WHEN took.unit IN ('s', 'sec', 'seconds')
+      THEN 1000 WHEN took.unit IN ('us', 'µs') THEN 0.001 ELSE 1 END, 0.75) AS value
+  FROM (SELECT *, regexp_extract(regexp_replace(left(message, 400) || left(coalesce(attrs::VARCHAR, ''), 600),
+      '_(ms|seconds)"?[=:]"?([0-9.]+)', ' \2\1'), '(?i)\b(?:in|took|latency|duration|elapsed|\w*time)["=: ]+'
+      || '([0-9]+(?:\.[0-9]+)?) ?(ms|us|µs|s|sec|seconds)\b', ['n', 'unit']) AS took
+    FROM logs WHERE {where} AND coalesce(level, '') NOT IN ('ERROR', 'FATAL')
+      AND hash(line) % (SELECT count(*) // 50000 + 1 FROM logs) = 0)
+  WHERE took.n <> '' GROUP BY 1, floor({t} / {step}) HAVING count(*) >= 3""",
 }
 
 
@@ -48,15 +61,18 @@ class Series:
 class Shift:
     usual: float
     level: float
-    """The worst level that lasted."""
+    """Its typical value while it was shifted."""
     strength: float
     at: datetime | None = None
     step: float = 0
     """Seconds between points, and so how far off `at` may be."""
+    until: datetime | None = None
+    """When it went back to normal, if it did."""
+    gradual: bool = False
 
 
 def query(table: str, origin: datetime, step: float, component: str | None = None) -> str:
-    """The table as series, with a point for every `step` seconds."""
+    """A table, or the durations that log lines state, as series, with a point for every `step` seconds."""
     t = f"epoch(ts - TIMESTAMP '{origin}')"
     points = POINTS_OF[table].format(t=t, step=f"{step:.0f}", where=f"ts IS NOT NULL{where(component)}")
     return f"""SELECT component, instance, name, labels, arg_min(source, (t < 0, abs(t), source)) AS source,
@@ -95,24 +111,49 @@ def measure(series: Series, window: Window, *, falling: bool) -> Shift | None:
     if len(before) < 2 or not len(after):
         return None
     shift = judge(series.meaning, before, after, falling=falling)
+    if (climb := _climb(series, window, falling)) and climb.strength > shift.strength:
+        return climb
     if not shift.strength:
         return shift
-    halfway = (shift.usual + shift.level) / 2
-    at, step = _began(series, window, series.values < halfway if falling else series.values > halfway)
-    return replace(shift, at=at, step=step)
+    sign, halfway = -1 if falling else 1, (shift.usual + shift.level) / 2
+    level = shift.level if series.meaning.signal.name in FILLS else quantile(after[sign * after > sign * halfway], 0.5)
+    return _dated(replace(shift, level=level), series, window, sign * series.values > sign * halfway)
 
 
 def judge(means: Meaning, before: Values, after: Values, *, falling: bool) -> Shift:
+    """By the worst level that lasted."""
     sign = -1 if falling else 1
     before, after = sign * before, sign * after
     usual, level = quantile(before, 0.5), lasting_peak(after)
     size = _size(means, sign * usual, sign * level, falling) if level > usual else 0
     if size < 0.05:
         return Shift(sign * usual, sign * quantile(after, 0.5), 0)
-    spread = max(1.48 * quantile(abs(before - usual), 0.5), (quantile(before, 0.75) - usual) / 0.67)
+    high = before > (usual + level) / 2
+    calm = before[~high] if len(runs(high)) == 1 else before  # a single episode is an earlier fault, and no habit
+    middle = quantile(calm, 0.5)
+    spread = max(1.48 * quantile(abs(calm - middle), 0.5), (quantile(calm, 0.75) - middle) / 0.67)
     sure = ramp((level - usual) / spread - 1.5, 2.5) if spread else 1
-    novel = _novelty(before > (usual + level) / 2, len(after))
-    return Shift(sign * usual, sign * level, size * sure * novel * _support(len(before), len(after)))
+    strength = size * sure * _novelty(high, len(after)) * _support(len(before), len(after))
+    return Shift(sign * usual, sign * level, strength)
+
+
+def _climb(series: Series, window: Window, falling: bool) -> Shift | None:
+    """A leak begins long before anyone notices, and so spoils its own baseline. It is held against where it began."""
+    sign, within = -1 if falling else 1, (series.times <= window.seconds)
+    times, values = series.times[within], sign * series.values[within]
+    if series.meaning.signal.name not in FILLS or len(values) < 2 * BLOCKS:
+        return None
+    blocks = np.array_split(np.arange(len(values)), BLOCKS)
+    levels = np.array([quantile(values[block], 0.5) for block in blocks])
+    steps = np.diff(levels)
+    for first, last in runs(steps > np.ptp(levels) / (3 * BLOCKS)):
+        start, end, rise = times[blocks[first][-1]], times[blocks[last][-1]], levels[last] - levels[first]
+        if last - first >= 4 and start < 0 <= times[blocks[min(last + 1, BLOCKS - 1)][-1]] and end > start:
+            usual, level = sign * levels[first], sign * levels[last]
+            steady = steps[first:last].max() < rise / 2
+            strength = 0.8 * steady * _size(series.meaning, usual, level, falling)
+            return Shift(usual, level, strength, window.onset + timedelta(seconds=round(start)), gradual=True)
+    return None
 
 
 def runs(high: NDArray[np.bool_]) -> NDArray[np.intp]:
@@ -148,12 +189,28 @@ def _support(points_before: int, points_after: int) -> float:
     return min(1, 0.5 + points_before / 16) * (0.4 if points_after == 1 else 1)
 
 
-def _began(series: Series, window: Window, high: NDArray[np.bool_]) -> tuple[datetime, float]:
-    """The start of the longest run of high points that reaches into the incident."""
-    times = series.times
-    edges = runs(high & (times <= window.seconds))
-    first, _ = max((run for run in edges if times[run[1] - 1] >= 0), key=lambda run: run[1] - run[0])
-    return window.onset + timedelta(seconds=round(times[first])), quantile(np.diff(times), 0.5)
+def _dated(shift: Shift, series: Series, window: Window, high: NDArray[np.bool_]) -> Shift:
+    """It began where the high points start to outweigh the others, which a stray point on either side doesn't move."""
+    times = series.times[series.times <= window.seconds]
+    high = high[: len(times)]
+    last = int(np.flatnonzero(high)[-1])
+    earliest = int(np.searchsorted(times, (window.lead_in - window.onset).total_seconds()))
+    gains = np.cumsum((high[earliest : last + 1] - high[times >= 0].mean() / 3)[::-1])[::-1]
+    first = earliest + int(gains.argmax())
+    while first and high[first - 1]:
+        first -= 1
+    calm = len(times) - 1 - last
+    over = bool(calm >= 3 and calm > 2 * np.diff(np.flatnonzero(high[first:])).max(initial=1))
+    at, until = (window.onset + timedelta(seconds=round(times[index])) for index in (first, last))
+    step = quantile(np.diff(series.times), 0.5)
+    strength = shift.strength * _lasted(times[first], high[first:].sum() * step, window, over)
+    return replace(shift, strength=strength, at=at, until=until if over else None, step=step)
+
+
+def _lasted(start: float, seconds: float, window: Window, over: bool) -> float:
+    """A burst says little about an incident that goes on, and less if it came long after the onset."""
+    unrelated = over and start > max(LEAD_IN.total_seconds(), seconds)
+    return min(1, seconds / min(window.seconds / 2, LASTING)) * (0.5 if unrelated else 1)
 
 
 def quantile(values: Values, share: float) -> float:

@@ -36,7 +36,7 @@ SIGNALS = (
     Signal(
         "latency", "latency", "slow", 1.6, r"latenc\w+|duration|(response|request|resp) time|rtt|elapsed|p ?(50|9\d+)"
     ),
-    Signal("pool", "connections or threads", "pool", 3, r"conn(ection)?s?|threads?|sockets?|fds?|goroutines|backends"),
+    Signal("pool", "connections or threads", "pool", 5, r"conn(ection)?s?|threads?|sockets?|fds?|goroutines|backends"),
     Signal("backlog", "backlog", "slow", 3, r"queued?|backlog|pending|waiting|in ?flight"),
     Signal("other", "", None, 5, r"bytes|packets|syscalls?"),
     Signal("traffic", "traffic", "overload", 2.5, r"requests?|req|[rqt]ps|ops|throughput|workload|traffic|calls|hits"),

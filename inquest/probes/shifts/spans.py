@@ -10,6 +10,7 @@ from inquest.probes.probe import View
 from inquest.probes.shifts.look import Look, finding, strongest
 from inquest.probes.shifts.scales import NOTABLE, growth, ramp, surge
 from inquest.probes.shifts.signals import amount
+from inquest.probes.shifts.skipped import skipped
 from inquest.probes.shifts.window import Window, window
 from inquest.probes.wording import clip, count
 
@@ -29,7 +30,7 @@ def look(view: View, component: str | None) -> Look:
         raise ProbeError("The traces don't cover both the incident and a baseline, so they can't be compared.")
     _name_peers(rows)
     live = [row for row in rows if row["n"]]
-    findings = [*_transit(live), *(it for row in live for test in TESTS for it in test(row))]
+    findings = [*_transit(live), *(it for row in live for test in TESTS for it in test(row)), *skipped(view, period)]
     findings = [it for it in findings if component in (None, "", it.component)]
     best = {(it.component, it.signal, it.mechanism): it for it in reversed(strongest(findings))}
     checked = (
@@ -43,12 +44,13 @@ def look(view: View, component: str | None) -> Look:
 def _query(period: Window) -> str:
     """A span's own time is what its children leave of it. Names that end in 0 are the baseline's."""
     return f"""WITH kids AS (SELECT trace_id, parent_id AS span_id, count(DISTINCT operation) AS calls,
+    count(DISTINCT operation) FILTER (NOT regexp_matches(operation, '(?i)error|exception|retry')) AS steps,
     bool_or(error) AS kid_failed, CASE WHEN min(component) = max(component) THEN min(component) END AS callee,
     least(sum(duration_ms), max(epoch_us(ts) / 1e3 + duration_ms) - min(epoch_us(ts) / 1e3)) AS waited
   FROM spans GROUP BY ALL),
 parents AS (SELECT trace_id, span_id AS parent_id, min(component) AS caller FROM spans GROUP BY ALL),
 s AS (SELECT ts, source, coalesce(component, '') AS component, coalesce(operation, '') AS operation, error, kid_failed,
-    duration_ms, {period.period} AS period, coalesce(calls, 0) AS calls,
+    duration_ms, {period.period} AS period, coalesce(calls, 0) AS calls, coalesce(steps, 0) AS steps,
     greatest(duration_ms - coalesce(waited, 0), 0) AS own,
     max(duration_ms) OVER (PARTITION BY trace_id) AS whole, caller IS DISTINCT FROM component AS entry,
     coalesce(kind = 'client', NOT entry) AS outgoing,
@@ -57,7 +59,7 @@ s AS (SELECT ts, source, coalesce(component, '') AS component, coalesce(operatio
   FROM spans LEFT JOIN kids USING (trace_id, span_id) LEFT JOIN parents USING (trace_id, parent_id)
   WHERE duration_ms IS NOT NULL),
 usual AS (SELECT component, operation, peer, transit, quantile_disc(own, [0.5, 0.9, 0.99]) AS own0,
-    median(whole) AS whole0, quantile_disc(duration_ms, [0.5, 0.9]) AS total0, quantile_disc(calls, 0.1) AS calls0
+    median(whole) AS whole0, quantile_disc(duration_ms, [0.5, 0.9, 0.99]) AS total0, quantile_disc(steps, 0.1) AS calls0
   FROM s WHERE period = 'before' GROUP BY ALL)
 SELECT component, operation, peer, transit, own0, total0, calls0, whole0, bool_or(entry) AS entry,
   bool_and(outgoing AND calls = 0) AS leaf, count_if(period = 'before') AS n0, count_if(period = 'after') AS n,
@@ -68,8 +70,9 @@ SELECT component, operation, peer, transit, own0, total0, calls0, whole0, bool_o
   count_if(error) FILTER (period = 'before') AS failed0, count_if(error) FILTER (period = 'after') AS failed,
   count_if(period = 'before' AND error AND kid_failed IS NOT TRUE) AS broke0,
   count_if(period = 'after' AND error AND kid_failed IS NOT TRUE) AS broke,
-  count_if(period = 'before' AND calls < calls0) AS short0, count_if(period = 'after' AND calls < calls0) AS short,
+  count_if(period = 'before' AND steps < calls0) AS short0, count_if(period = 'after' AND steps < calls0) AS short,
   min(ts) FILTER (period <> 'before' AND own > 2 * own0[3]) AS slow_at,
+  min(ts) FILTER (period <> 'before' AND duration_ms > 2 * total0[3]) AS late_at,
   min(ts) FILTER (period <> 'before' AND error) AS failed_at
 FROM s LEFT JOIN usual USING (component, operation, peer, transit) GROUP BY ALL ORDER BY 1, 2, 3, 4"""
 
@@ -133,8 +136,9 @@ def _own_errors(row: Row) -> Iterator[Finding]:
         says = f"{share} of {row['component']}'s calls to {row['peer']} fail{usual}"
         yield _finding(row, says, row["peer"], "span errors", "errors", strength * 0.8, at=at, symptom=True)
     else:
-        says = f"errors start in {row['component']}: {share} of {_name(row)} fail with no failed call below{usual}"
-        yield _finding(row, says, row["component"], "span errors", "errors", strength, at=at)
+        says = f"{share} of {row['component']}'s {_name(row)} fail in {row['component']} itself{usual}"
+        waits = row["n0"] >= FEW and row["total"][1] - row["own"][1] > 2 * row["total0"][1]  # it may have timed out
+        yield _finding(row, says, row["component"], "span errors", "errors", strength, at=at, symptom=waits)
 
 
 def _early_end(row: Row) -> Iterator[Finding]:
@@ -150,10 +154,11 @@ def _spread(row: Row) -> Iterator[Finding]:
         component = row["component"]
         strength, share, usual = _more_often(row, "failed")
         says = f"{share} of {component}'s {_name(row)} fail{usual}"
-        yield _finding(row, says, component, "errors", "errors", strength, symptom=True)
+        at = None if row["failed0"] else row["failed_at"]
+        yield _finding(row, says, component, "errors", "errors", strength, at=at, symptom=True)
         strength, change = _slower(row, "total", "late")
         says = f"{component}'s {_name(row)} slowed {change}"
-        yield _finding(row, says, component, "latency", "slow", strength, symptom=True)
+        yield _finding(row, says, component, "latency", "slow", strength, at=row["late_at"], symptom=True)
 
 
 TESTS = (_own_time, _own_errors, _early_end, _spread)
@@ -168,7 +173,7 @@ def _transit(rows: list[Row]) -> Iterator[Finding]:
             links[key] = max(links.get(key, link), link, key=lambda link: link[0])
 
     def slow_share(end: str) -> tuple[float, int]:
-        slow = [strength >= NOTABLE for ends, (strength, _, _) in links.items() if end in ends]
+        slow = [it >= NOTABLE or row["slow"] > row["n"] / 4 for ends, (it, _, row) in links.items() if end in ends]
         return sum(slow) / len(slow), len(slow)
 
     for (caller, callee), (strength, change, row) in links.items():

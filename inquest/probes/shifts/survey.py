@@ -10,10 +10,11 @@ from inquest.orchestration.evidence import MAX_FINDINGS, Finding, Result
 from inquest.probes.probe import Args, View
 from inquest.probes.shifts import graph, logs, metrics, spans
 from inquest.probes.shifts.look import Where, finding, strongest
-from inquest.probes.wording import clock, count, lasting, listed
+from inquest.probes.shifts.scales import CLEAR
+from inquest.probes.wording import clock, lasting, listed
 
 LOOKS = {"metrics": metrics.look, "spans": spans.look, "logs": logs.look}
-CLEAR = 0.5  # the strength from which a component counts as degraded
+TIMEOUT = 10  # times the usual latency, which is about where timeouts are set
 SLACK = 30  # seconds by which clocks and sparse requests blur an order
 
 
@@ -31,7 +32,7 @@ def degraded(view: View) -> tuple[list[Finding], str]:
                 tables.append(table)
     if not tables:
         raise ProbeError("There is no baseline to tell what degraded.")
-    faults = [it for it in findings if it.component and it.mechanism and it.strength >= CLEAR]
+    faults = [it for it in findings if it.component and it.mechanism not in (None, "overload") and it.strength >= CLEAR]
     return strongest(faults), f"findings from strength {CLEAR} in the {', '.join(tables)}, against the baseline"
 
 
@@ -39,10 +40,12 @@ def degraded_first(view: View, args: Where) -> Result:
     faults, method = degraded(view)
     firsts: dict[str, tuple[datetime, Finding]] = {}
     for at, fault in sorted(((it.at, it) for it in faults if it.at), key=lambda pair: pair[0]):
-        firsts.setdefault(fault.component, (at, fault))
+        for name in filter(None, (fault.component, fault.data.get("peer"))):  # a line that blames it dates it too
+            firsts.setdefault(str(name), (at, fault))
     order = [
         _restated(f"{clock(at)}: {fault.data['says']}", fault.component, fault.source, "order", at)
-        for at, fault in firsts.values()
+        for name, (at, fault) in firsts.items()
+        if name == fault.component
     ]
     found, says = _precedence(firsts, args.component) if args.component else _first(firsts)
     source = listed(sorted({it.source for it in order}), 100) or "the evidence"
@@ -89,17 +92,21 @@ def dependencies(view: View, args: Suspect) -> Result:
     if name not in set(calls).union(*calls.values()):
         raise BadCallError(f"The call graph has no component {name[:80]!r}.")
     faults, method = degraded(view)
-    own = max((it.strength for it in faults if it.component == name), default=0)
+    own = next((it for it in faults if it.component == name), None)
     needed = graph.below(calls, name)
-    sick = [it for it in faults if it.component in needed and it.strength >= 0.8 * own]
+    dark = sorted(graph.unseen(view, calls).intersection(needed))
+    sick = [it for it in faults if it.component in needed and (not own or _could_explain(it, own))]
     callers = [it.component for it in faults if name in graph.below(calls, it.component)]
     if sick:
         says = f"{name} depends on {listed(it.component for it in sick)}, which degraded too"
+    elif dark == needed != []:
+        raise ProbeError(f"Nothing in the evidence measures what {name} depends on: {listed(dark)}.")
     elif needed:
-        says = f"nothing that {name} depends on degraded as much ({count(len(needed), 'component')})"
+        says = f"Nothing that {name} depends on degraded as much ({len(needed) - len(dark)} checked)"
+        says += f", but {listed(dark)} could not be checked" * bool(dark)
     else:
-        says = f"{name} calls nothing that could pass trouble on to it"
-    spread = f"; {listed(callers)}, which need it, degraded too" if callers and not sick else ""
+        says = f"{name} calls nothing, so no dependency of its own degraded"
+    spread = f"; its callers did: {listed(callers)}" if callers and not sick else ""
     return Result(
         source=source,
         signal="calls",
@@ -108,6 +115,13 @@ def dependencies(view: View, args: Suspect) -> Result:
         found=bool(sick),
         findings=[_restated(says, name, source, "calls"), *sick[:5]],
     )
+
+
+def _could_explain(theirs: Finding, own: Finding) -> bool:
+    """Failures pass up to a caller, and so does a delay. A delay turns into failures only if it is long."""
+    slower = theirs.mechanism == "slow" and own.mechanism == "errors"
+    brief = 0 < float(theirs.data.get("after") or 0) < TIMEOUT * float(theirs.data.get("before") or 0)
+    return theirs.strength >= 0.8 * own.strength and not (slower and brief)
 
 
 def _restated(says: str, component: str, source: str, signal: str, at: datetime | None = None) -> Finding:

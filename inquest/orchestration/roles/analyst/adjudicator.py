@@ -4,13 +4,14 @@ from inquest.orchestration.artifacts import Claim, Judgement, Verdict
 from inquest.orchestration.hypotheses import cited, taking
 from inquest.orchestration.packet import Hypothesis
 from inquest.orchestration.roles.analyst.advice import ADVICE
-from inquest.orchestration.roles.analyst.assessment import Picture, next_probes
+from inquest.orchestration.roles.analyst.assessment import Picture, doubts, next_probes
 from inquest.orchestration.roles.analyst.notes import Notes
 from inquest.orchestration.roles.analyst.weighing import Suspect
 
 UNWEIGHED = 0.49  # the most for a theory whose evidence the rules can't weigh
 CONTRADICTED = 0.8
 REPRODUCTION = {"reproduced": 0.95, "supported": 0.8}  # the least that an experiment leaves
+WATCH = "After the fix, re-check that {} has recovered"
 CLOSE = 0.7  # of the leader's score
 
 
@@ -23,6 +24,7 @@ def adjudicate(notes: Notes) -> Verdict:
     ranking = [Judgement(hypothesis=h.id, claims=[], confidence=_confidence(h, matched.get(h.id))) for h in judged]
     ranking.sort(key=lambda it: (-it.confidence, -matched[it.hypothesis].score if it.hypothesis in matched else 0))
     leader = matched.get(ranking[0].hypothesis) if ranking else None
+    proven = any(h.reproduction == "reproduced" and h.id == ranking[0].hypothesis for h in judged)
     return Verdict(
         ranking=ranking,
         compound=[],
@@ -31,8 +33,8 @@ def adjudicate(notes: Notes) -> Verdict:
             id for id, it in matched.items() if leader and it is not leader and it.score >= CLOSE * leader.score
         ],
         why_chain=_why_chain(leader, picture) if leader else [],
-        gaps=[],
-        next_probes=next_probes(list(matched.values())),
+        gaps=doubts(leader) if leader else [],
+        next_probes=[WATCH.format(leader.component)] if leader and proven else next_probes(list(matched.values())),
         prevention=_prevention(leader) if leader else [],
         fix=None,
     )
@@ -53,8 +55,7 @@ def _confidence(hypothesis: Hypothesis, suspect: Suspect | None) -> float:
 def _why_chain(leader: Suspect, picture: Picture) -> list[Claim]:
     """From what the users see down to where it starts."""
     symptom = [clue for clue in leader.clues if clue.symptom][:1]
-    change = [clue for clue in leader.clues if clue.finding.mechanism == leader.mechanism == "change"][:1]
-    steps = filter(None, [picture.impact, *symptom, leader.fault, *change])
+    steps = filter(None, [picture.impact, *symptom, leader.fault, leader.trigger])
     return list({clue.says: clue.claim() for clue in steps}.values())
 
 

@@ -17,7 +17,7 @@ ADVICE: dict[Mechanism, Advice] = {
     "change": Advice(
         "infra",
         "{} was changed just before the trouble began",
-        "Read the change to {}, and compare with an instance that doesn't have it",
+        "Compare with an instance of {} that doesn't have the change",
         "Undo the change to {}",
         "Roll changes to {} out to one instance first, and stop when its errors or latency rise",
     ),

@@ -4,7 +4,8 @@ import re
 
 from inquest.orchestration.artifacts import Answer, Claim
 from inquest.orchestration.context import Call
-from inquest.orchestration.hypotheses import taking
+from inquest.orchestration.hypotheses import in_words, taking
+from inquest.orchestration.packet import Hypothesis
 from inquest.orchestration.roles.analyst.clues import clues_in
 from inquest.orchestration.roles.analyst.notes import Notes, observed
 
@@ -21,11 +22,13 @@ PROBES = {
     "changes": r"deploy|chang|config|flag|migrat|roll(ed)? ?back|releas",
     "log_patterns": r"\blog",
     "degraded_first": r"\bfirst\b|\bwhen\b|\bstart|\bbeg[ai]n",
-    "call_graph": r"\bcalls?\b|depend|upstream|downstream",
+    "call_graph": r"\bcalls\b|(?<!on[ -])\bcall\b|depend|upstream|downstream",
     "restarts": r"restart|crash",
     "certificates_dns": r"cert|tls|dns",
     "locks": r"\block|deadlock",
 }
+BLAME = r"\b(was|is|could|might|isn't|wasn't) (it|this|that)\b|caus|blame|fault|due to|responsible|what about"
+KINDS = {"change": PROBES["changes"], "overload": r"traffic|spike", "cpu": "cpu", "memory": SIGNALS["memory"]}
 IMPACT = r"impact|affect|how (bad|many|much|long)|users|customers"
 CAUSE = r"\bwhy\b|cause|sure|evidence|explain|happen|wrong|summar|how do you know"
 RIVALS = r"rule[ds]? out|else|alternativ|other"
@@ -34,6 +37,8 @@ RIVALS = r"rule[ds]? out|else|alternativ|other"
 def answer(notes: Notes) -> Answer | list[Call]:
     brief, message = notes.brief, notes.brief.message
     named = [it for it in brief.components if re.search(rf"(?<![\w-]){re.escape(it)}(?![\w-])", message, re.IGNORECASE)]
+    if verdicts := _verdicts(notes, named):  # more facts about a casualty would read like a case against it
+        return Answer(claims=verdicts, next_probes=[])
     calls = _calls(message, named[:2], [h.component for h in brief.hypotheses[:1]])
     if fresh := notes.fresh(calls):
         return fresh
@@ -56,6 +61,26 @@ def _calls(message: str, named: list[str], leading: list[str]) -> list[Call]:
         probes = ["metric_shifts", "log_patterns"]
     whom = [{"component": name} for name in named] or [{}]
     return calls + [Call(probe=probe, args=args) for probe in probes for args in whom]
+
+
+def _verdicts(notes: Notes, named: list[str]) -> list[Claim]:
+    """To "was it the checkout deploy?": what the ledger says of that, and of the cause if it is another."""
+    message, ledger = notes.brief.message, notes.brief.hypotheses
+    kinds = [mechanism for mechanism, cues in KINDS.items() if _asks(cues, message)]
+    if not _asks(BLAME, message) or not (named or kinds):
+        return []
+    asked = [h for h in ledger if (h.component in named or not named) and (h.mechanism in kinds or not kinds)]
+    leading = [h for h in ledger[:1] if h.supporting and h.status != "ELIMINATED"]
+    chosen = {h.id: h for h in asked[:2] + leading} if asked else {}
+    return [claim for h in chosen.values() if (claim := _verdict(h, h in leading))]
+
+
+def _verdict(hypothesis: Hypothesis, leads: bool) -> Claim | None:
+    cleared = hypothesis.status == "ELIMINATED"
+    sure = in_words(hypothesis.confidence).lower()
+    label = "Ruled out" if cleared else f"{'The leading cause' if leads else 'Not ruled out'}, with {sure} confidence"
+    reasons = taking(hypothesis, "contradicts" if cleared else "supports")[:1]
+    return next((Claim(statement=f"{label}: {hypothesis.statement}", citations=it.citations) for it in reasons), None)
 
 
 def _from_report(notes: Notes, named: list[str]) -> list[Claim]:

@@ -2,17 +2,22 @@
 
 from collections.abc import Iterator
 
-from inquest.orchestration.artifacts import Argument, Assessment, Claim, Lead, Theory
+from inquest.orchestration.artifacts import Argument, Assessment, Lead, Theory
 from inquest.orchestration.evidence import Item, Mechanism
-from inquest.orchestration.ledger import INVENTORY, clip
+from inquest.orchestration.ledger import INVENTORY
+from inquest.orchestration.roles.analyst import wording
 from inquest.orchestration.roles.analyst.advice import ADVICE
+from inquest.orchestration.roles.analyst.bearing import needs_of
 from inquest.orchestration.roles.analyst.clues import Clue, clues_in, pointed_at
 from inquest.orchestration.roles.analyst.notes import Notes, observed
-from inquest.orchestration.roles.analyst.weighing import FAINT, Suspect, needs_of, weigh
+from inquest.orchestration.roles.analyst.weighing import FAINT, Suspect, weigh
 
 THEORIES = 5
 CLEARING = 0.65  # the leader's confidence from which others are cleared
+SURE = 0.85  # and the one from which its casualties are no suspects
 CHECKS = ("dependencies", "degraded_first")
+BROAD = ("metrics", "logs", "spans")
+AGAINST = {"stance": "contradicts"}
 PLAIN: tuple[Mechanism, ...] = ("crash", "certificate", "dns", "disk", "lock")
 """An error of these kinds speaks for itself."""
 
@@ -20,24 +25,29 @@ PLAIN: tuple[Mechanism, ...] = ("crash", "certificate", "dns", "disk", "lock")
 class Picture:
     """The clues in a role's notes, and what they add up to."""
 
-    def __init__(self, notes: Notes) -> None:
-        self.notes = notes
+    def __init__(self, notes: Notes, *, final: bool = True) -> None:
+        """A diagnosis that is not `final` leaves the reporter's own suspicion standing, for the critic to test."""
+        self.notes, self.final = notes, final
         self.clues = clues_in(notes.items, notes.question)
-        self.suspects = weigh(self.clues)
+        self.suspects = weigh(self.clues, guessed=bool(notes.incident and notes.incident.onset_from == "detected"))
 
     @property
     def impact(self) -> Clue | None:
         """The symptom nearest to the users: failures before slowness."""
         needs, question = needs_of(self.clues), self.notes.question.casefold()
         symptoms = [
-            it for it in self.clues if it.symptom and it.weight > FAINT and it.component == it.finding.component
+            it
+            for it in self.clues
+            if it.symptom and it.weight > FAINT and not it.hearsay and it.finding.signal != "callers"
         ]
 
         def nearness(clue: Clue) -> tuple[float, ...]:
             callers = sum(clue.component in below for below in needs.values())
             measured, failing = clue.finding.signal in ("errors", "latency"), clue.finding.signal == "errors"
             related = clue in self.suspects[0].clues or self.suspects[0].component in needs.get(clue.component, ())
-            return measured, related, clue.component.casefold() in question, -callers, clue.weight * (1 + failing)
+            whole = "series" in clue.finding.data and "illustrates" not in clue.finding.data
+            asked = clue.component.casefold() in question
+            return measured, related, asked, -callers, clue.weight * (1 + failing + whole)
 
         return max(symptoms, key=nearness, default=None) if self.suspects else None
 
@@ -56,8 +66,11 @@ def assess(picture: Picture) -> Assessment:
     notes, suspects = picture.notes, picture.suspects
     cleared = list(_cleared(picture))
     gone = {(it.component, it.mechanism) for it in cleared}
-    standing = [theory(it, picture) for it in suspects if (it.component, it.mechanism) not in gone][:THEORIES]
-    standing = standing or list(_old_errors(picture))[:1]
+    sure = bool(suspects) and suspects[0].confidence >= SURE
+    kept = [it for it in suspects if it is suspects[0] or not (sure and it.excuse)]
+    standing = [theory(it, picture) for it in kept if (it.component, it.mechanism) not in gone][:THEORIES]
+    asked = [it for it in _old_errors(picture) if all(it.component != other.component for other in standing)]
+    standing += asked if not (standing and picture.final) else []
     cleared = [
         it for it in cleared if all((it.component, it.mechanism) != (t.component, t.mechanism) for t in standing)
     ]
@@ -66,29 +79,24 @@ def assess(picture: Picture) -> Assessment:
     impact = picture.impact
     return Assessment(
         theories=standing + cleared,
-        impact=_impact(impact) if impact else None,
+        impact=wording.impact(impact) if impact else None,
         observations=[observed(item) for item in sorted(looked, key=lambda it: (it.found, it.signal not in BROAD))],
         leads=[Lead(statement=it.statement, domain=ADVICE[it.mechanism].domain) for it in standing[:1]],
-        doubts=list(_doubts(suspects)),
+        doubts=doubts(suspects[0]) if suspects else [],
         next_probes=next_probes(suspects),
         clear_error=len(suspects) == 1 and suspects[0].mechanism in PLAIN and suspects[0].score >= 0.7,
     )
 
 
-BROAD = ("metrics", "logs", "traces")
-
-
 def theory(suspect: Suspect, picture: Picture) -> Theory:
-    changes = [clue for clue in suspect.clues if clue.finding.mechanism == suspect.mechanism == "change"]
-    telling = [clue for clue in suspect.clues if clue.finding.mechanism]
-    clues = [*changes[:1], suspect.fault, *telling[:3], *sorted(suspect.casualties, key=lambda it: -it.weight)[:1]]
-    claims = list({clue.finding.text: clue.argument() for clue in clues}.values())
+    claims = wording.reasons(suspect)
     claims += [_argued(item, "contradicts" if item.found else "supports") for item in _checks(suspect, picture.notes)]
-    fix = ADVICE[suspect.mechanism].fix
+    undone = any(clue.finding.signal == "rollback" for clue in suspect.clues)
+    fix = "Keep {} rolled back until the change is mended" if undone else ADVICE[suspect.mechanism].fix
     return Theory(
         component=suspect.component,
         mechanism=suspect.mechanism,
-        statement=headline(suspect),
+        statement=wording.headline(suspect),
         claims=claims,
         fix=fix and fix.format(suspect.component),
         confidence=round(suspect.confidence, 2),
@@ -101,36 +109,28 @@ def _checks(suspect: Suspect, notes: Notes) -> list[Item]:
     return [item for item in results if item and (item.found or item.probe == "dependencies")]
 
 
-def headline(suspect: Suspect) -> str:
-    fault = suspect.fault.finding
-    said = ADVICE[fault.mechanism or "other"].headline.format(suspect.component)
-    change = next((clue.finding for clue in suspect.clues if clue.finding.signal == "change"), None)
-    if suspect.mechanism != "change" or not change:
-        return said
-    what = clip(change.text.partition(": ")[2] or change.text, 120)
-    return f"{said}: {what}" if fault is change else f"{said}, since a change: {what}"
-
-
 def next_probes(suspects: list[Suspect]) -> list[str]:
     close = [it for it in suspects[:3] if it.score >= suspects[0].score / 2]
-    return [ADVICE[it.mechanism].look.format(it.component) for it in close]
+    return [_next_probe(it).format(it.component) for it in close]
 
 
-def _impact(clue: Clue) -> Claim:
-    since = f", since {clue.finding.at:%H:%M} UTC" if clue.finding.at else ""
-    return clue.claim().model_copy(update={"statement": clue.says + since})
+def _next_probe(suspect: Suspect) -> str:
+    if suspect.unwitnessed:
+        return "Check that {} is up, and attach its own logs or metrics"
+    return ADVICE[suspect.mechanism].look
 
 
-def _doubts(suspects: list[Suspect]) -> Iterator[str]:
-    if suspects and suspects[0].mechanism in ("slow", "errors"):
-        yield f"The evidence points at {suspects[0].component}, and doesn't show what went wrong inside it"
+def doubts(leader: Suspect) -> list[str]:
+    inside = f"The evidence points at {leader.component}, and doesn't show what went wrong inside it"
+    vague = leader.mechanism in ("slow", "errors") and not {"quote", "headline"} & leader.fault.finding.data.keys()
+    return list(leader.reservations) or [inside] * vague
 
 
 def _cleared(picture: Picture) -> Iterator[Theory]:
     """Rivals that the evidence speaks against."""
     notes, leader = picture.notes, next(iter(picture.suspects), None)
     for clue in picture.clues:
-        if clue.weight < -FAINT and clue.component and (mechanism := clue.finding.mechanism):
+        if clue.weight < -FAINT and clue.component and (mechanism := clue.finding.mechanism) and _raised(clue, picture):
             what = f"the change to {clue.component}, whose rollback didn't help" if mechanism == "change" else None
             yield _ruled_out(clue.component, mechanism, what, clue.argument("contradicts"))
     if not leader or leader.confidence < CLEARING:
@@ -140,10 +140,18 @@ def _cleared(picture: Picture) -> Iterator[Theory]:
             what = f"{old.component}'s errors, which were there before"
             yield _ruled_out(old.component, old.mechanism, what, old.claims[0].model_copy(update=AGAINST))
     if (it := picture.casualty) and (item := notes.result("dependencies", component=it.component)) and item.found:
-        what = f"{it.component} itself, which depends on {leader.component}"
+        what = f"{it.component}, which only suffers from {leader.component}"
         yield _ruled_out(it.component, it.mechanism, what, _argued(item, "contradicts"))
-    if (item := notes.result("compare", component=leader.component, signal="traffic")) and _steady(item):
+    item = notes.result("compare", component=leader.component, signal="traffic")
+    if item and _steady(item) and leader.mechanism != "overload":
         yield _ruled_out(leader.component, "overload", "a traffic spike", _argued(item, "contradicts"))
+
+
+def _raised(against: Clue, picture: Picture) -> bool:
+    """Whether anybody suspected what a clue speaks against. Otherwise ruling it out is padding."""
+    pair = against.component, against.finding.mechanism
+    suspected = any(it.weight > 0 and (it.component, it.finding.mechanism) == pair for it in picture.clues)
+    return suspected or str(pair[1])[:4] in picture.notes.question.casefold()
 
 
 def _steady(traffic: Item) -> bool:
@@ -151,14 +159,12 @@ def _steady(traffic: Item) -> bool:
     return not traffic.found and float(data["after"] or 0) <= 1.5 * float(data["before"] or 0)
 
 
-AGAINST = {"stance": "contradicts"}
-
-
 def _old_errors(picture: Picture) -> Iterator[Theory]:
     """An error that has always been there is background, unless the reporter asks about it."""
+    names = [*picture.notes.briefs[0].components, *(clue.component for clue in picture.clues)]
     for clue in picture.clues:
         old = clue.finding.signal == "logs" and clue.finding.data.get("before") and clue.finding.strength < 0.25
-        if old and clue.component == clue.finding.component and pointed_at(clue, picture.notes.question):
+        if old and not clue.hearsay and pointed_at(clue, picture.notes.question, names):
             statement = f"{clue.component} logs the error that was asked about, as it did before the onset"
             claims = [clue.argument()]
             yield Theory(
@@ -167,7 +173,7 @@ def _old_errors(picture: Picture) -> Iterator[Theory]:
                 statement=statement,
                 claims=claims,
                 fix=None,
-                confidence=0.45,
+                confidence=min([0.45, *(it.confidence / 2 for it in picture.suspects[:1])]),
             )
             return
 

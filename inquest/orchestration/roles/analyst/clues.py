@@ -17,12 +17,15 @@ WEIGHTS = {
     "traffic drop": 0.15,
     "other": 0.2,
     "span shape": 0.55,
+    "skipped line": 0.65,
     "span time": 0.75,
+    "retries": 0.5,
     "logs": 0.8,
     "log volume": 0.3,
     "change": 0.7,
 }
 SPECIFIC = 0.9
+FULL = 70  # percent of a resource, from which requests begin to queue for it
 HEARSAY = 0.7  # a caller's word for it that the callee failed
 ASKED = {
     "latency": r"slow|latenc|sluggish|tim(e|ing)[ds]? ?out|hang|delay|p9\d",
@@ -38,17 +41,35 @@ class Clue:
     component: str
     weight: float
     """From 0 to 1; below 0 it speaks against the finding's mechanism."""
+    symptom: bool
+    """It shows that the component suffers, which it would also do as a casualty."""
 
     @property
-    def symptom(self) -> bool:
-        """It shows that the component suffers, which it would also do as a casualty."""
-        return bool(self.finding.data.get("symptom"))
+    def fault(self) -> bool:
+        """A change, more traffic or a metric that nobody understands is no sign that anything is wrong."""
+        return self.finding.mechanism not in (None, "overload") and self.finding.signal != "change"
 
     @property
-    def delay(self) -> float:
-        """By how much a latency metric rose, in its own unit."""
-        data = self.finding.data if self.finding.signal == "latency" else {}
-        return max(0, float(data.get("after") or 0) - float(data.get("before") or 0))
+    def hearsay(self) -> bool:
+        return self.finding.data.get("peer") == self.component
+
+    @property
+    def blames(self) -> bool:
+        return bool(self.finding.data.get("peer")) and not self.hearsay
+
+    @property
+    def levels(self) -> tuple[float, float]:
+        """A series before and after, in its own unit. Zeros for what is no series."""
+        data = self.finding.data if "series" in self.finding.data else {}
+        return float(data.get("before") or 0), float(data.get("after") or 0)
+
+    @property
+    def full(self) -> bool:
+        return self.finding.data.get("unit") == "%" and self.levels[1] >= FULL
+
+    @property
+    def rise(self) -> float:
+        return abs(self.levels[1] - self.levels[0])
 
     @property
     def says(self) -> str:
@@ -69,7 +90,8 @@ def clues_in(items: Iterable[Item], question: str) -> list[Clue]:
         for finding in item.findings if item.kind == "measured" else []:
             beside_the_point = bool(asked) and finding.signal in ASKED.keys() - asked
             weight = finding.strength * WEIGHTS.get(finding.signal, SPECIFIC) * (0.5 if beside_the_point else 1)
-            clues.append(clue := Clue(item, finding, finding.component or _unnamed(finding), weight))
+            name, symptom = finding.component or _unnamed(finding), bool(finding.data.get("symptom"))
+            clues.append(clue := Clue(item, finding, name, weight, symptom))
             if peer := finding.data.get("peer"):
                 clues.append(replace(clue, component=str(peer), weight=weight * HEARSAY))
     return sorted(clues, key=lambda clue: -clue.weight)
@@ -80,10 +102,9 @@ def _unnamed(finding: Finding) -> str:
     return "" if finding.mechanism == "change" else finding.source
 
 
-def pointed_at(clue: Clue, question: str) -> bool:
-    """Whether the reporter speaks of this very log line."""
-    quoted = re.search("“(.*)”", clue.finding.text)
-    words = _stems(quoted[1]) - _stems(f"{clue.component} {COMMON_WORDS}") if quoted else set()
+def pointed_at(clue: Clue, question: str, components: Iterable[str]) -> bool:
+    """Whether the reporter speaks of this very log line, and not merely of the system that wrote it."""
+    words = _stems(str(clue.finding.data.get("quote", ""))) - _stems(" ".join([*components, COMMON_WORDS]))
     return len(words & _stems(question)) >= 2
 
 

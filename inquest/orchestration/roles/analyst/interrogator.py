@@ -8,12 +8,15 @@ from typing import Any, Literal
 from inquest.orchestration import gate
 from inquest.orchestration.artifacts import Audit, Challenge, Critique, ProbeRequest, Scores
 from inquest.orchestration.evidence import Finding, Item
-from inquest.orchestration.hypotheses import MEDIUM, taking
+from inquest.orchestration.hypotheses import taking
 from inquest.orchestration.packet import Hypothesis
 from inquest.orchestration.roles.analyst.investigator import surveys
 from inquest.orchestration.roles.analyst.notes import Notes
 
 LATE = timedelta(minutes=2)
+BRIEF = timedelta(seconds=90)
+BACKGROUND = 0.25  # a finding's strength
+CLOSE = 0.6  # of the leader's confidence
 OLD = timedelta(hours=2)
 
 
@@ -108,7 +111,7 @@ def _untested(diagnosis: Diagnosis, leading: Hypothesis) -> Iterator[Objection]:
         requests = diagnosis.ask(
             f"Test whether {name} is the cause or a casualty", name, "dependencies", "degraded_first"
         )
-        if not it.checks and (requests or it is leading):
+        if not it.checks and requests:
             text = f"Nothing has tested whether {name} is the cause or a casualty"
             yield _object(text, it, "unstated_assumption" if it is leading else "anchoring", requests, grave=False)
 
@@ -124,7 +127,7 @@ def _out_of_order(diagnosis: Diagnosis, leading: Hypothesis) -> Iterator[Objecti
     timed = [
         (it.at - timedelta(seconds=float(it.data.get("step") or 0))) for it in diagnosis.findings(leading) if it.at
     ]
-    onset = next((brief.incident.onset for brief in diagnosis.notes.briefs if brief.incident), None)
+    onset = diagnosis.notes.incident and diagnosis.notes.incident.onset
     if timed and onset and min(timed) > onset + LATE:
         text = f"The first sign in {leading.component} comes minutes after the onset, so it may be an effect"
         requests = diagnosis.ask("See what degraded first", leading.component, "degraded_first")
@@ -133,9 +136,33 @@ def _out_of_order(diagnosis: Diagnosis, leading: Hypothesis) -> Iterator[Objecti
 
 def _close_call(diagnosis: Diagnosis, leading: Hypothesis) -> Iterator[Objection]:
     rival = next((it for it in diagnosis.rivals if it.component != leading.component), None)
-    if rival and leading.confidence < MEDIUM <= rival.confidence / leading.confidence:
+    if rival and rival.confidence >= CLOSE * leading.confidence:
         text = f"{rival.component} fits the evidence about as well as {leading.component}"
         yield _object(text, rival, "anchoring", [])
 
 
-AUDITS = (_contradicted, _untested, _one_source, _out_of_order, _close_call)
+def _there_before(diagnosis: Diagnosis, leading: Hypothesis) -> Iterator[Objection]:
+    for it in [leading, *diagnosis.rivals]:
+        findings = diagnosis.findings(it)
+        if findings and all(each.data.get("before") and each.strength < BACKGROUND for each in findings):
+            text = f"{it.component}'s error was as common before the onset, so it can't have set this off"
+            requests = diagnosis.ask("Count its errors before and after the onset", it.component, "log_patterns")
+            yield _object(text, it, "story_before_evidence", requests, grave=it is leading)
+
+
+def _restated(diagnosis: Diagnosis, leading: Hypothesis) -> Iterator[Objection]:
+    findings, impact = diagnosis.findings(leading), diagnosis.notes.brief.impact
+    quotes = [citation.quote for citation in impact.citations] if impact else []
+    if findings and all(it.text in quotes for it in findings):
+        yield _object(f"That {leading.component} suffers is the symptom, and no cause", leading, "closing_early", [])
+
+
+def _blip(diagnosis: Diagnosis, leading: Hypothesis) -> Iterator[Objection]:
+    """Errors and slow requests come in bursts on any day. A full disk or an expired certificate does not."""
+    seen = [item.end - item.scope.onset for item, _ in diagnosis.support(leading) if item.end and item.scope.onset]
+    if seen and max(seen) < BRIEF and leading.mechanism in ("slow", "errors", "network"):
+        text = f"The evidence covers only {max(seen).total_seconds():.0f} s after the onset, so this may be a blip"
+        yield _object(text, leading, "survivorship", [])
+
+
+AUDITS = (_contradicted, _there_before, _restated, _blip, _untested, _one_source, _out_of_order, _close_call)

@@ -39,7 +39,8 @@ def investigate(notes: Notes) -> Assessment | list[Call]:
 
 def troubleshoot(notes: Notes) -> Assessment | list[Call]:
     """Starts where the reporter points. It looks everywhere when that shows nothing, or once the critic has spoken."""
-    picture, critiques = Picture(notes), [it for brief in notes.briefs for it in brief.critiques]
+    critiques = [it for brief in notes.briefs for it in brief.critiques]
+    picture = Picture(notes, final=bool(critiques))
     pointed = _survey([it for it in notes.offered.values() if it.domain in (None, *domains_in(notes.question))])
     wider = _survey(notes.offered.values()) if critiques or not picture.suspects else []
     asked = [_requested(it.probe, it.component, picture) for critique in critiques for it in critique.requests]
@@ -79,7 +80,7 @@ def _compare(component: str, signal: str) -> Call:
 
 def _asked(picture: Picture) -> list[tuple[str, str]]:
     """What to measure in the components that the reporter names, so as to say what they look like."""
-    systems = next((brief.incident.systems for brief in picture.notes.briefs if brief.incident), [])
+    systems = picture.notes.incident.systems if picture.notes.incident else []
     return [(name, signal) for name in systems[:2] for signal in ("errors", "latency")]
 
 

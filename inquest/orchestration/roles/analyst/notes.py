@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from inquest.orchestration.artifacts import Citation, Claim
 from inquest.orchestration.context import Brief, Call, Context, Notice, Results, Turn
 from inquest.orchestration.evidence import Item, ProbeSpec
+from inquest.orchestration.packet import Incident
 
 
 @dataclass
@@ -48,8 +49,12 @@ class Notes:
         return self.briefs[-1]
 
     @property
+    def incident(self) -> Incident | None:
+        return next((brief.incident for brief in self.briefs if brief.incident), None)
+
+    @property
     def question(self) -> str:
-        return next((brief.incident.description for brief in self.briefs if brief.incident), "")
+        return self.incident.description if self.incident else ""
 
     @property
     def items(self) -> list[Item]:

@@ -1,0 +1,166 @@
+"""The analyst on simulated incidents, through the real engine and probes."""
+
+import pytest
+
+from inquest import examples
+from tests.support.command_line import FORKS
+from tests.support.snapshots import RECORDINGS, at, log
+from tests.support.systems import Fault, System, cause, changes, report, ruled_out
+
+SLOW = System({"ledger": Fault(delay=400)})
+BUGGY = System({"wallet": Fault(failing=0.4, says="ERROR NullPointerException in Discount.apply")})
+QUIET = System({"ledger": Fault(failing=0.4)})
+SHARED = System(
+    {"store": Fault(failing=0.4, delay=300)},
+    hidden=("store",),
+    calls={"edge": ["library", "wallet"], "library": ["store"], "wallet": ["store"], "store": []},
+)
+BOTH = pytest.mark.parametrize("workflow", ["conductor", "str"])
+
+
+def why(state):
+    return [claim.statement for claim in state.hypotheses[0].claims]
+
+
+async def test_the_demo_reads_as_an_engineer_would_say_it():
+    state = await report({}, examples.description(), since=None, paths=[examples.EVIDENCE])
+    assert state.summary == "Root cause: billing's pool_size was cut from 50 to 5"
+    assert (state.fork.decision, state.fix) == ("fork", "Undo the change to billing")
+    assert "% of frontend's requests fail since " in state.impact.statement
+    assert why(state)[0].endswith("before the onset") and "PoolTimeout" in why(state)[1]
+    assert {("checkout", "change"), ("inventory", "errors")} <= set(ruled_out(state))
+
+
+async def test_the_worked_example_reaches_the_checkpoint_on_metrics_alone():
+    calls = {"front-end": ["orders"], "orders": ["payment", "shipping"], "payment": [], "shipping": []}
+    state = await report(System({"payment": Fault(cpu=85, delay=300)}, calls=calls).metrics(), FORKS)
+    assert (state.fork.decision, cause(state)) == ("fork", ("payment", "cpu"))
+
+
+@BOTH
+async def test_i2_a_leading_question_about_a_noisy_healthy_system_names_no_cause(workflow):
+    system = System(noise=0.5, seed=1)
+    state = await report(system.metrics() | system.logs(), "Why is the ledger slow?", workflow=workflow)
+    assert (state.outcome, state.suspects, state.fix) == ("unresolved", [], None)
+    assert any("35 metric series of 7 components" in claim.statement for claim in state.observations)
+
+
+async def test_i2_nor_when_nobody_gives_an_onset():
+    system = System(noise=0.3)
+    state = await report(system.metrics() | system.logs(), "Is anything wrong?", since=None)
+    assert (state.incident.onset, state.suspects, state.gaps) == (None, [], [])
+
+
+async def test_i2_a_deploy_and_more_traffic_are_no_fault():
+    state = await report(System({"edge": Fault(traffic=3)}).metrics() | changes((-60, "edge", "deploy", "4.2")))
+    assert state.suspects == []
+
+
+async def test_i3_a_rollback_that_did_not_help_counts_against_the_deploy():
+    events = changes((-60, "wallet", "deploy", "4.2"), (200, "wallet", "rollback", "back to 4.1"))
+    state = await report(BUGGY.metrics() | BUGGY.logs() | events)
+    assert cause(state) == ("wallet", "errors") and ("wallet", "change") in ruled_out(state)
+
+
+async def test_i3_but_a_migration_outlasts_its_rollback():
+    events = changes((-60, "wallet", "migration", "drop column discount"), (200, "wallet", "rollback", "back to 4.1"))
+    state = await report(BUGGY.metrics() | BUGGY.logs() | events)
+    assert cause(state) == ("wallet", "change") and "drop column discount" in state.summary
+
+
+async def test_i3_a_deploy_elsewhere_is_not_blamed():
+    state = await report(BUGGY.metrics() | BUGGY.logs() | changes((-60, "edge", "deploy", "4.2")))
+    assert state.summary == "Root cause: wallet fails with “NullPointerException in Discount.apply”"
+
+
+OLD = [(second, "ERROR thumbnail cache refused the connection") for second in range(-600, 600, 2)]
+
+
+async def test_i4_one_fatal_line_is_found_beside_an_error_that_was_always_there():
+    busy = [(n / 25 - 600, f"INFO stored object {n}") for n in range(30_000)]
+    texts = {"gallery.log": log(*OLD), "store.log": log(*busy, (3, "FATAL journal checksum mismatch"))}
+    state = await report(texts)
+    assert [it.name for it in state.suspects] == ["store"] and "journal checksum mismatch" in state.summary
+
+
+async def test_i4_the_old_error_is_a_lead_only_if_the_question_points_at_it():
+    texts = {"gallery.log": log(*OLD)}
+    assert (await report(texts, "Why is the gallery failing?")).suspects == []
+    state = await report(texts, "Why does the thumbnail cache refuse us?")
+    assert (state.outcome, cause(state)) == ("unresolved", ("gallery", "errors"))
+
+
+@pytest.mark.parametrize(
+    ("evidence", "outcome"),
+    [
+        (QUIET.logs, "ranked"),
+        (lambda: QUIET.metrics() | QUIET.graph(), "root_cause"),
+        (SLOW.traces, "root_cause"),
+        (SLOW.metrics, "ranked"),
+        (SLOW.logs, "ranked"),
+    ],
+    ids=["its callers' logs", "metrics and a call graph", "traces", "metrics alone", "durations in logs"],
+)
+async def test_i14_the_quiet_callee_ranks_above_its_loud_callers(evidence, outcome):
+    state = await report(evidence())
+    assert (state.suspects[0].name, state.outcome) == ("ledger", outcome)
+
+
+@pytest.mark.parametrize("since", [None, at(-90), at(90)], ids=["detected", "early", "late"])
+async def test_the_verdict_survives_a_vague_onset_and_other_names(since):
+    calls = {"aa": ["zz", "mm"], "zz": ["kk"], "mm": [], "kk": []}
+    system = System({"zz": Fault(delay=300)}, calls=calls, noise=0.2)
+    state = await report(system.metrics() | system.graph(), since=since)
+    assert (cause(state), state.outcome) == (("zz", "slow"), "root_cause")
+
+
+@pytest.mark.parametrize(
+    "evidence",
+    [lambda: SHARED.metrics() | SHARED.graph(), lambda: SHARED.logs("dial tcp {}:5432: connection refused")],
+    ids=["metrics", "logs"],
+)
+async def test_a_shared_dependency_without_telemetry_is_likely_and_never_certain(evidence):
+    state = await report(evidence())
+    assert (state.suspects[0].name, state.outcome) == ("store", "ranked")
+    assert state.next_probes[0] == "Check that store is up, and attach its own logs or metrics"
+
+
+async def test_a_service_is_no_root_cause_while_what_it_calls_is_unmeasured():
+    system = System({"ledger": Fault(failing=0.5)}, hidden=("ledger",))
+    state = await report(system.metrics() | system.graph())
+    assert (state.suspects[0].name, state.outcome) == ("wallet", "ranked")
+    assert any("wallet may only suffer from ledger" in gap for gap in state.gaps)
+
+
+async def test_a_traffic_spike_is_blamed_on_the_traffic_and_not_on_the_busy_cpus():
+    system = System({"edge": Fault(traffic=6), "wallet": Fault(delay=300, cpu=35, failing=0.1)})
+    assert cause(await report(system.metrics() | system.graph())) == ("wallet", "overload")
+
+
+async def test_a_leak_that_began_long_before_the_onset():
+    system = System({"wallet": Fault(memory=900, ramp=1500, start=-900), "rentals": Fault(delay=30)})
+    state = await report(system.metrics())
+    assert state.summary.endswith("wallet's memory keeps growing, like a leak")
+
+
+async def test_an_episode_that_is_over_is_no_root_cause_unless_somebody_asked_about_that_time():
+    evidence = System({"licences": Fault(cpu=85, delay=300, end=240)}).metrics()
+    assert (await report(evidence)).outcome == "root_cause"
+    state = await report(evidence, since=None)
+    assert (cause(state), state.outcome) == (("licences", "cpu"), "ranked")
+    assert any("was over by 12:03 UTC" in gap for gap in state.gaps)
+
+
+async def test_a_plain_fault_outranks_an_error_that_no_call_graph_links_to_it():
+    errors = [(second, "ERROR could not save the booking") for second in range(0, 600, 5)]
+    state = await report({"bookings.log": log(*errors)}, paths=[RECORDINGS / "lock_chain.txt"])
+    assert cause(state)[1] == "lock"
+
+
+@pytest.mark.parametrize(
+    ("recording", "mechanism"),
+    [("one_way.pcap.gz", "media"), ("agent_truncation.otlp.json.gz", "context_limit"), ("lock_waits.txt", "lock")],
+)
+async def test_a_sign_with_no_before_leads_to_a_verdict(recording, mechanism):
+    state = await report({}, since=None, paths=[RECORDINGS / recording])
+    assert cause(state)[1] == mechanism and state.outcome != "unresolved"
