@@ -3,6 +3,7 @@
 import re
 from functools import cached_property
 from importlib import import_module
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import re2
@@ -18,6 +19,7 @@ _OTHER = (
 SECRET_NAME = rf"(?i:{_PASSWORD}|{_OTHER})"
 """How the name of a secret ends. So `db_password` is one, and `max_tokens` and `secretName` are not."""
 
+_NAME_HINT = f"{SECRET_NAME}(?:[^a-zA-Z]|value)"
 _BARE = r"""[^\s"'\\,;&]"""
 _QUOTED = r"""(?:[^"\\\n]|\\.)"""
 _IS = r"[ \t]*(?:=>|:=|[:=])[ \t]*"
@@ -47,7 +49,7 @@ class Rule(NamedTuple):
 
 
 def _named(rest: str, replacement: str = rf"\1{MARK}") -> Rule:
-    return Rule(f"{SECRET_NAME}(?:[^a-zA-Z]|value)", rest.replace("NAME", SECRET_NAME), replacement)
+    return Rule(_NAME_HINT, rest.replace("NAME", SECRET_NAME), replacement)
 
 
 def _prefixed(prefix: str, length: int) -> Rule:
@@ -60,8 +62,8 @@ SECRETS = (
     Rule(r"@tcp\(", r"""(\w:)[^\s:"\\]+(@tcp\()""", rf"\1{MARK}\2"),
     Rule("jdbc:oracle", r"""(jdbc:oracle:\w+:\w+/)[^\s@"\\]+"""),
     Rule("://[0-9a-f]{32}@", "(://)[0-9a-f]{32}@", rf"\1{MARK}@"),
-    _named(r"""(?i)(authorization\\*["']?[ \t]*[:=][ \t\[]*\\*["']?(?:[\w-]+ )?)[\w.~+/=:-]{8,}"""),
     Rule("(?i:bearer) ", r"((?i:bearer) )(?:[\w.~+/=-]{20,}|[a-zA-Z._-]*\d[\w.~+/=-]{5,})"),
+    _named(r"""(?i)(authorization\\*["']?[ \t]*[:=][ \t\[]*\\*["']?(?:[\w-]+ )?)[\w.~+/=:-]{8,}"""),
     _named(r"""(?i)(cookie:[ \t]*)[^\s"\\=]+=[^\n"'\\]+"""),
     _named(r"""(NAME\\*"?,?(?:[\s+-]|\\n)*\\*"?value\\*"?:[ \t]*\\*["']?)[^\n"\\{]+"""),
     _named(r"""(value: *["']?\[REDACTED\]"?\n\+ *value: *["']?)[^\n"]+"""),
@@ -126,22 +128,32 @@ class Redactor:
     def sql(self, column: str) -> str:
         """A DuckDB expression that does to a column what `text` does to a string."""
         redacted = column
-        for rule in self._rules:
-            redacted = f"regexp_replace({redacted}, {literal(rule.pattern)}, {literal(rule.replacement)}, 'g')"
+        # Names of secrets are in everyday lines, so those are spared the other rules.
+        for _, run in groupby(self._rules, lambda rule: rule.hint == _NAME_HINT):
+            rules, replaced = list(run), "it"
+            for rule in rules:
+                replaced = f"regexp_replace({replaced}, {literal(rule.pattern)}, {literal(rule.replacement)}, 'g')"
+            gate = literal("|".join(dict.fromkeys(f"(?:{rule.hint})" for rule in rules)))
+            redacted = f"list_transform([{redacted}], lambda it: if(regexp_matches(it, {gate}), {replaced}, it))[1]"
         return f"CASE WHEN {self.suspect(column)} THEN {redacted} ELSE {column} END"
 
     def suspect(self, column: str) -> str:
         """A quick DuckDB condition that holds wherever there may be something to redact."""
         return f"regexp_matches({column}, {literal(self._hints)})"
 
+    def _with(self, plugins: list[Rule]) -> list[Rule]:
+        own = [Rule(pattern, pattern, MARK) for pattern in self._settings.patterns]
+        return [*own, *SECRETS, *plugins, *(PERSONAL if self._settings.personal_data else ())]
+
     @cached_property
     def _rules(self) -> list[Rule]:
-        own = [Rule(pattern, pattern, MARK) for pattern in self._settings.patterns]
-        return [*own, *SECRETS, *_plugin_rules(), *(PERSONAL if self._settings.personal_data else ())]
+        return self._with(_plugin_rules())
 
     @cached_property
     def _hints(self) -> str:
-        return "|".join(dict.fromkeys(f"(?:{rule.hint})" for rule in self._rules))
+        """The plugins are slow to import, and are not needed until a hint is seen."""
+        rules = self._with([Rule(hint, "") for hint in _PLUGINS.values()])
+        return "|".join(dict.fromkeys(f"(?:{rule.hint})" for rule in rules))
 
     @cached_property
     def _any_hint(self) -> Any:

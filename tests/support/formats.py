@@ -29,9 +29,12 @@ METRICS = {
     '2024-03-14 12:00:00,1500 ms\n2024-03-14 12:01:00,1200.25 s\n',
     "datadog": f"query,group,time,value\nlatency,service:cart,{T0},1.5\nlatency,service:cart,{T1},1200.25\n",
     "datadog wide": f"time,latency{{service:cart}}\n{T0},1.5\n{T1},1200.25\n",
-    "several header rows": f"service,cart,pay\nmetric,latency,latency\n{EPOCH},1.5,\n{EPOCH + 60},1200.25,2\n",
+    "several header rows": f"service,cart,pay\nmetric,latency,latency\nunix_time,,\n"
+    f"{EPOCH},1.5,\n{EPOCH + 60},1200.25,2\n",
     "german spreadsheet": "Export vom Montag;;\n;;\nZeit;cart_latency;pay_latency\n"
     "14.03.2024 12:00;1,5;7\n14.03.2024 12:01;1.200,25;8\n;;\n",
+    "days of a spreadsheet": "time,cart_latency\n45365.5,1.5\n45365.5006944444,1200.25\n",
+    "units and remarks": f"time,cart_latency,note,\n,ms,,\n{T0},1.5,,\n   \n{T1},1200.25,deploy went out here,\n",
     "thousands": f'time,cart_latency\n{T0},1.5\n{T1},"1,200.25"\n',
     "tabs and two zones": "time\tcart_latency\n2024-03-14T21:00:00+09:00\t1.5\n2024-03-14T07:01:00-05:00\t1200.25\n",
     "date and time apart": "Date,Time,cart_latency\n3/14/2024,12:00:00 PM,1.5\n3/14/2024,12:01:00 PM,1200.25\n",
@@ -66,6 +69,10 @@ SPANS = {
         "resource": {"attributes": {"service.name": "cart"}}}, indent=4),
     "table": "traceID,spanID,parentID,service,operation,start,duration_us,status\n"
     f"{TRACE},b2,a1,cart,GET /cart,{T0},250000,503\n",
+    "table with thousands": "trace_id,span_id,parent_id,service,name,time,duration_us,error\n"
+    f'{TRACE},b2,a1,cart,GET /cart,{T0},"250,000",1\n',
+    "table with units": "trace_id;span_id;parent_id;service;name;time;duration;error\n"
+    f"{TRACE};b2;a1;cart;GET /cart;{T0};0,25 s;1\n",
     "table with ends": "trace_id,span_id,parent_span_id,pod,name,start_time,end_time,error\n"
     f"{TRACE},b2,a1,cart-5f6d7c8b9d-sk4zq,GET /cart,{EPOCH}000,{EPOCH}250,true\n",
 }  # fmt: skip
@@ -81,7 +88,8 @@ PRINTED = {
     "| cart | idle in transaction | 2d |\n| pay | up | 9h |\n+------+-------+-----+\n",
     "markdown": "| Name | State | Age |\n|---|---|---|\n| cart | idle in transaction | 2d |\n| pay | up | 9h |\n",
     "csv": "name,state,age\ncart,idle in transaction,2d\npay,up,9h\n",
-    "json": '[{"name":"cart","state":"idle in transaction","age":"2d"},{"name":"pay","state":"up","age":"9h"}]',
+    "json": "$ curl -s localhost/pods\n"
+    '[{"name":"cart","state":"idle in transaction","age":"2d"},{"name":"pay","state":"up","age":"9h"}]',
     "yaml": "- name: cart\n  state: idle in transaction\n  age: 2d\n- name: pay\n  state: up\n  age: 9h\n",
 }
 DIFF = (
@@ -111,13 +119,17 @@ def capture(writer=dpkt.pcap.Writer):
     return out.getvalue()
 
 
-CALLS = {"text": SIP, "pcap": capture(), "pcapng": capture(dpkt.pcapng.Writer)}
+CALLS = {"text": SIP.replace("\r", " \r"), "pcap": capture(), "pcapng": capture(dpkt.pcapng.Writer)}
 OTHERS = {
     "diff": DIFF,
     "deploys": f"time,service,action,version\n{T0},cart,deploy,v2\n{T1},cart,rollback,v1\n",
     "torn": f"time,cart_cpu,cart_latency\n{T0},1,2\nyesterday,1,2\n{T1},3\n" + f"{T1},5,6\n" * 6,
     "torn json": '[{"id":1,"tags":["a"]},{"id":2,"tags":[]},{"id":3,"ta',
     "torn json lines": f'{{"time":"{T0}","msg":"one"}}\n{{"time":"{T0}","msg":"two"}}\n{{"time":"{T1}","msg":"thr',
+    "dirty": "time,cart_cpu\n" + "".join(f"{T0},{it}\n" for it in (1, 2, 3, 4, 5, "NaN", "about 7")),
+    "ambiguous": f"time;cart_requests\n{T0};600\n{T1};1.200\n",
+    "invalid json": '{"a": [1, 2,]}',
+    "odd jaeger": '{"data": [{"spans": [{"spanID": "b2"}]}]}',
     "counter": "time,cart_requests_total\n" + "".join(f"{EPOCH + 60 * n},{600 * n}\n" for n in range(3)),
     "manifest": "apiVersion: v1\nkind: List\nitems:\n- kind: Pod\n  metadata:\n    name: cart-5f6d7c8b9d-sk4zq\n",
     "alerts": json.dumps(

@@ -15,6 +15,7 @@ from inquest.probes.redact import literal
 
 SEPARATORS = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", "|": "CSV with bars"}
 MAX_PREAMBLE = 30
+UNIT = r"[\[(]?(|-|%|[nµum]?s|[kKMG]?i?B|bytes|seconds|count|cores|\w*/s)[\])]?"
 
 Rows = list[tuple[int, list[str]]]
 """Each row's last line number, and its cells."""
@@ -40,6 +41,7 @@ def read(stage: Stage, file: File) -> Sheet | None:
         return None
     separator, headers, body = max(tables, key=lambda table: len(table[1][0][1]))
     skip, width = headers[-1][0], max(*(len(cells) for _, cells in headers), _usual_width(body))
+    headers = headers[:1] + [it for it in headers[1:] if not all(re.fullmatch(UNIT, cell) for cell in it[1])]
     rows = [cells for _, cells in body[:100]]
     rows += [cells for _, cells in _rows("\n".join(file.sample[200:]), separator) if len(cells) == width]
     headings = list(zip_longest(*(cells for _, cells in headers), [""] * width, fillvalue=""))
@@ -47,13 +49,15 @@ def read(stage: Stage, file: File) -> Sheet | None:
         Column(name, f"nullif(trim(c{n}), '')", present(row[n] for row in rows if n < len(row)), headings[n][:-1])
         for n, name in enumerate(unique(" ".join(filter(None, it)) for it in headings))
     ]
+    while len(columns) > 2 and not columns[-1].cells and not any(columns[-1].headings):  # separators that end each row
+        columns.pop()
     types = {f"c{n}": "VARCHAR" for n in range(width + 1)}
     options = f"delim = {literal(separator)}, quote = '\"', escape = '\"', skip = {skip}, columns = {types}"
     stage.load(file.path, f"{options}, null_padding = true, nullstr = '\x1f', parallel = false")
     text = f"concat_ws({literal(separator)}, {', '.join(types)})"
     repeated = " AND ".join(f"c{n} IS NOT DISTINCT FROM {literal(it)}" for n, it in enumerate(headers[0][1][:2]))
     relation = f"SELECT rowid + {skip + 1} AS line, * FROM raw WHERE NOT ({repeated})"
-    relation += f" AND (c0 <> '' OR trim({text}, {literal(separator + ' ')}) <> '')"
+    relation += f" AND (trim(c0) <> '' OR trim({text}, {literal(separator + ' ')}) <> '')"
     sheet = Sheet(SEPARATORS[separator], relation, columns, stage.run(f"SELECT count(*) FROM ({relation})"))
     sheet.torn, sheet.unparsed = f"(c{width - 1} IS NULL OR coalesce(c{width}, '') <> '')", text
     if any(it.cells for it in columns[len(headers[0][1]) :]):

@@ -19,6 +19,8 @@ MAX_YAML = 8 << 20
 MAX_YAML_VALUES = 2_000_000
 """Counted with aliases expanded."""
 MISSHAPEN = (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError)
+JSON_START = re.compile(r'(?:(?://|#|\$) .*\n){0,5}\s*+(?=\{\s*"|\[\s*[\[{"]\s*(?!\d))')
+"""A comment, or the command that printed it, may come first."""
 SPACE = re.compile(r"[\s,]*")
 
 
@@ -31,10 +33,11 @@ def export_lines(stage: Stage, file: File) -> Read | None:
 
 
 def read_json(stage: Stage, file: File) -> Read | None:
-    if not re.match(r'\s*(\{\s*"|\[\s*[\[{"]\s*(?!\d))', file.head):
+    if not (start := JSON_START.match(file.head)):
         return None
-    documents, torn = _json_values(file.text())
+    documents, torn = _json_values(file.text()[start.end() :])
     if not documents:
+        file.note = file.note or "it begins like JSON but is not valid as such"
         return None
     read = _read(stage, file.source, "JSON", documents)
     read.notes += ["it is torn, so only the whole items before the tear were read"] * torn
@@ -112,6 +115,13 @@ def _read(stage: Stage, source: str, syntax: str, documents: list[Any]) -> Read:
             tables = {name: [row for it in documents for row in rows(it)] for name, rows in export.tables.items()}
             counts = [add(stage, name, source, rows) for name, rows in tables.items()]
             return Read(export.name, counts[0])
+        read = _documents(stage, source, syntax, documents)
+        read.notes.append(f"it resembles {export.name}, but fields are missing or of another type")
+        return read
+    return _documents(stage, source, syntax, documents)
+
+
+def _documents(stage: Stage, source: str, syntax: str, documents: list[Any]) -> Read:
     documents = [_plain(it) for it in documents]
     events = [event for it in documents for event in _events(it)]
     if events and (read := shapes.read(stage, source, structured.parsed(stage, syntax, events), only_events=True)):

@@ -13,6 +13,7 @@ _LEVEL = r"\[?(?i:TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|FATAL|CRITICAL)\b *\]?:?"
 _NAME = r"(?P<component>[a-z][a-z0-9_-]*|[A-Z]\w*(?:Service|Api|API|Gateway))"
 _HOST = r"(?P<instance>[\w.-]+)"
 _PROGRAM = r"(?:/\S*/)?(?P<component>[\w.-]+(?: [A-Z][a-z]+)?)(?:/[\w/-]+|\([\w-]+\))?(?:\[\d+\](?: \(\S+\))?)?: "
+PID = r"\[\d+\]"
 NOT_A_SERVICE = r"main|root|.*(thread|exec|pool|task|timer).*|worker.*|.*\d{3}.*"
 JOINT = rf" ?(?:[\[(<]{times.WEEKDAY}\x1f[\])>]:?|{times.WEEKDAY}\x1f(?: ?\||[:,])?)[ \t]?"
 """The brackets and marks that go with a time, which has been replaced by a unit separator."""
@@ -68,6 +69,8 @@ def read(stage: Stage, file: File) -> Read:
     columns = {"component": "NULL", "instance": "NULL::VARCHAR", "level": "NULL::VARCHAR", "message": "message"}
     if prefix:
         relation = f"SELECT *, regexp_extract(message, {literal(prefix.pattern)}) AS prefix FROM ({relation})"
+        whose = f"regexp_replace(prefix, {literal(PID)}, '[1]')" if _PROGRAM in prefix.pattern else "prefix"
+        relation = f"SELECT *, {whose} AS whose FROM ({relation})"
         columns |= _owned(prefix, sample)
         sample = [re.sub(prefix.pattern, "", it) if prefix.envelope else it for it in sample]
     owner = names.from_file(file.source)
@@ -107,19 +110,20 @@ def _timed(lines: str, clock: times.Clock | None, matches: list[re.Match[str]]) 
     if not clock:
         return f"SELECT NULL::TIMESTAMP AS ts, line, text AS message FROM ({lines})"
     reach = max(match.start() for match in matches)
-    lead = f"regexp_extract(text, {literal(f'^(|.{{0,{reach + 60}}}?[^0-9.]){clock.body}')}, 1)"
+    # A group would be several times as slow to capture as the time is to find twice.
+    start = f"' ' || left(text, {reach + 100})"
+    lead = f"left(text, instr({start}, regexp_extract({start}, {literal(f'[^0-9.]{clock.body}')})) - 1)"
     if reach < 2:
         lead = r"regexp_extract(text, '^[\[(IWEF]')" if reach else "''"
     timed = clock.read(
         f"SELECT *, {lead} AS lead FROM ({lines})", "substr(text, length(lead) + 1)" if reach else "text", "ts"
     )
-    rest = f"SELECT *, substr(text, length(lead) + ts_length + 1) AS rest FROM ({timed})"
-    quick = "lead = '' AND prefix(rest, ' ') AND NOT prefix(rest, ' |')"
-    joined = f"regexp_replace(lead || chr(31) || rest, {literal(JOINT)}, ' ')"
-    spaced = (
-        f"SELECT ts, line, CASE WHEN ts IS NULL THEN text WHEN {quick} THEN rest ELSE {joined} END AS it FROM ({rest})"
-    )
-    return f"SELECT ts, line, if(ts IS NOT NULL AND prefix(it, ' '), substr(it, 2), it) AS message FROM ({spaced})"
+    rest = "length(lead) + ts_length + 1"
+    after = f"SELECT *, substr(text, {rest}, 2) AS after FROM ({timed})"
+    joined = f"regexp_replace(lead || chr(31) || substr(text, {rest}), {literal(JOINT)}, ' ')"
+    return f"""SELECT ts, line, CASE WHEN ts IS NULL THEN text
+        WHEN lead = '' AND prefix(after, ' ') AND after <> ' |' THEN substr(text, {rest} + 1)
+        ELSE regexp_replace({joined}, '^ ', '') END AS message FROM ({after})"""
 
 
 def _prefix(sample: list[str]) -> Prefix | None:
@@ -139,7 +143,7 @@ def _prefix(sample: list[str]) -> Prefix | None:
 def _owned(prefix: Prefix, sample: list[str]) -> dict[str, str]:
     """Expressions for the columns that a line's `prefix` gives."""
     regex = re.compile(prefix.pattern)
-    usual = Counter(match[0] for line in sample if (match := regex.search(line[:300])))
+    usual = Counter(re.sub(PID, "[1]", match[0]) for line in sample if (match := regex.search(line[:300])))
 
     def group(name: str, without: str = "$^") -> str:
         """Capturing is slow, so the few prefixes that most lines have are looked up."""
@@ -148,15 +152,15 @@ def _owned(prefix: Prefix, sample: list[str]) -> dict[str, str]:
         values = {
             text: re.sub(without, "", it[name] or "") for text, _ in usual.most_common() if (it := regex.search(text))
         }
-        known = " ".join(f"WHEN prefix = {literal(text)} THEN {literal(it or None)}" for text, it in values.items())
+        known = " ".join(f"WHEN whose = {literal(text)} THEN {literal(it or None)}" for text, it in values.items())
         captured = f"regexp_extract(prefix, {literal(prefix.pattern)}, {regex.groupindex[name]})"
         other = f"nullif(regexp_replace({captured}, {literal(without)}, ''), '')"
-        return f"CASE {known * (len(usual) < 40)} WHEN prefix <> '' THEN {other} END"
+        return f"CASE {known * (len(usual) < 100)} WHEN prefix <> '' THEN {other} END"
 
     named = "component" in regex.groupindex
     return {
         "component": group("component", names.POD_SUFFIX) if named else group("instance", names.REPLICA),
         "instance": group("instance"),
-        "level": f"({group('priority')}::INT % 8)::VARCHAR",
+        "level": f"CASE WHEN prefix(prefix, '<') THEN ({group('priority')}::INT % 8)::VARCHAR END",
         "message": "substr(message, length(prefix) + 1)" if prefix.envelope else "message",
     }

@@ -11,9 +11,7 @@ from inquest.probes.redact import Redactor, literal
 from inquest.probes.tables import TABLES
 
 MAX_MESSAGE = 100_000
-MANY = 50_000
 TEXT = ("VARCHAR", "JSON")
-BULKY = ("message", "attrs", "data", "detail")
 
 
 def publish(stage: Stage, path: Path, redactor: Redactor, files: list[FileRead]) -> Loaded:
@@ -23,7 +21,7 @@ def publish(stage: Stage, path: Path, redactor: Redactor, files: list[FileRead])
         stage.run(f"CREATE TABLE snapshot.{table} ({', '.join(declared)})")
     for table in DATA:
         if count := stage.run(f"SELECT count(*) FROM {table}"):
-            query = _logs(stage, redactor, count) if table == "logs" else _redacted(stage, redactor, table, count)
+            query = _logs(stage, redactor, count) if table == "logs" else _redacted(stage, redactor, table)
             stage.run(f"INSERT INTO snapshot.{table} {query}")
     listed = stage.query("files", (file.model_dump() for file in files))
     stage.run(f"INSERT INTO snapshot.files BY NAME {listed}")
@@ -40,36 +38,37 @@ def publish(stage: Stage, path: Path, redactor: Redactor, files: list[FileRead])
     return loaded
 
 
+def _varied(column: str) -> bool:
+    return column in ("message", "attrs", "data", "detail") or column.endswith("_id")
+
+
 def _compression(name: str, kind: str) -> str:
     """Trying out every method on every column takes longer than writing it."""
-    return f" USING COMPRESSION {'uncompressed' if name in BULKY or name.endswith('_id') else 'dict_fsst'}" * (
-        kind in TEXT
-    )
+    return f" USING COMPRESSION {'uncompressed' if _varied(name) else 'dict_fsst'}" * (kind in TEXT)
 
 
 def _logs(stage: Stage, redactor: Redactor, count: int) -> str:
-    redacted = _redacted(stage, redactor, "logs", count)
-    cut = f"if(strlen(message) > {MAX_MESSAGE}, left(message, {MAX_MESSAGE}) || '…', message)"
-    query = templates.masked(messages.described(f"SELECT * REPLACE ({cut} AS message) FROM ({redacted})"))
+    query = _templated(_redacted(stage, redactor, "logs"))
     if count < templates.VARIETY:
         return query
-    some = f"(FROM main.logs WHERE hash(line) % {count // templates.SAMPLE + 1} = 0 OFFSET 0)"
-    sample = query.replace("FROM main.logs", f"FROM {some}")
-    return templates.generalised(
-        query,
-        stage.column(f"SELECT template FROM ({sample}) GROUP BY ALL HAVING count(*) <= {templates.RARE} ORDER BY 1"),
-    )
+    # The sample need not be redacted: what is learnt from it applies only to lines that still have the same words.
+    sample = _templated(f"FROM main.logs WHERE hash(line) % {count // templates.SAMPLE + 1} = 0 OFFSET 0")
+    rare = f"SELECT template FROM ({sample}) GROUP BY ALL HAVING count(*) <= {templates.RARE} ORDER BY 1"
+    return templates.generalised(query, stage.column(rare))
 
 
-def _redacted(stage: Stage, redactor: Redactor, table: str, count: int) -> str:
+def _templated(query: str) -> str:
+    cut = f"if(strlen(message) > {MAX_MESSAGE}, left(message, {MAX_MESSAGE}) || '…', message)"
+    return templates.masked(messages.described(f"SELECT * REPLACE ({cut} AS message) FROM ({query})"))
+
+
+def _redacted(stage: Stage, redactor: Redactor, table: str) -> str:
     """A query for a table, redacted. The rules take long to compile, so columns without any hint are spared them."""
     texts = [name for name, kind in DATA[table].items() if kind in TEXT and name not in ("source", "template")]
-    suspects = [name for name in texts if name in BULKY and count > MANY]
-    cells = " UNION ALL ".join(
-        f"SELECT '{it}' AS name, {it} AS cell FROM {table}" for it in texts if it not in suspects
-    )
-    hinted = f"SELECT name, bool_or({redactor.suspect('cell')}) FROM ({cells}) GROUP BY ALL"
-    suspects += [name for name, hit in stage.rows(hinted) if hit]
+    counts = stage.rows(f"SELECT {', '.join(f'count({it})' for it in texts)} FROM {table}")[0]
+    filled = [name for name, count in zip(texts, counts, strict=True) if count]
+    values = {it: table if _varied(it) else f"(SELECT DISTINCT {it} FROM {table} OFFSET 0)" for it in filled}
+    suspects = [it for it in filled if stage.run(f"SELECT 1 FROM {values[it]} WHERE {redactor.suspect(it)} LIMIT 1")]
     columns = (f"{redactor.sql(name) if name in suspects else name} AS {name}" for name in DATA[table])
     query = f"SELECT {', '.join(columns)} FROM main.{table}"
     for name in (it for it in suspects if DATA[table][it] == "JSON"):  # A match may have broken its syntax.

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from inquest.probes.ingest import names
-from inquest.probes.ingest.sheet import STREAMS, Column, Sheet
+from inquest.probes.ingest.sheet import BLANK, STREAMS, Column, Sheet
 from inquest.probes.ingest.stage import Read, Row, Stage
 from inquest.probes.redact import SECRET_NAME, literal
 
@@ -38,6 +38,8 @@ def read(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Colum
     value, name = sheet.find("value"), sheet.find("metric")
     long = value in values and name is not None and name not in values
     labels = [it for it in others if it not in values and not (long and it is name) and it.name != "column1"]
+    if not long and sheet.syntax not in STREAMS:  # Remarks on a few rows tell no series apart.
+        labels = [it for it in labels if len(it.cells) * 2 > sheet.sampled]
     if (
         not clocks
         or not sheet.aligned
@@ -58,14 +60,18 @@ def read(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Colum
         concat_ws(',', NULL, {", ".join(pairs) or "NULL"}) AS tags, [{", ".join(it.sql for it in values)}] AS cells
         FROM ({timed}) WHERE ts IS NOT NULL AND NOT {sheet.torn}"""
     stage.run(f"CREATE OR REPLACE TABLE cells AS {cells}")
-    stage.insert("metrics", source, f"""
+    points = stage.insert("metrics", source, f"""
         SELECT ts, coalesce(s.component, owner, {literal(source)}) AS component,
             coalesce(s.instance, host) AS instance, coalesce(s.name, title) AS name,
-            concat_ws(',', nullif(tags, ''), s.labels) AS labels, {_number(values, sheet)} AS value
+            concat_ws(',', nullif(tags, ''), s.labels) AS labels, {number(values, sheet, "cell")} AS value
         FROM (SELECT * EXCLUDE (cells), unnest(cells) AS cell, unnest(range({len(values)})) AS n FROM cells)
         JOIN (SELECT unnest(range({len(values)})) AS n, unnest({components}) AS component,
             unnest({instances}) AS instance, unnest({titles}) AS name, unnest({tags}) AS labels) s USING (n)
         WHERE isfinite(value)""")  # fmt: skip
+    filled = f"SELECT count(*) FROM (SELECT unnest(cells) AS cell FROM cells) WHERE lower(cell) NOT IN {tuple(BLANK)}"
+    if (wrong := stage.run(filled) - points) > 0:
+        sheet.notes.append(f"cells that are not numbers, and are left out: {wrong:,}")
+    sheet.notes += ["values with units are converted to seconds and bytes"] * has_units(values)
     rows = stage.run("SELECT count(*) FROM cells")
     return Read(f"metrics ({sheet.syntax})", rows, sheet.size - rows)
 
@@ -145,20 +151,27 @@ def _by_service(headings: list[str], panel: str) -> dict[str, Row]:
     return {it: labelled(panel, {"pod" if re.search(names.POD_SUFFIX, it) else "service": it}) for it in headings}
 
 
-def _number(columns: list[Column], sheet: Sheet) -> str:
-    """An expression for the value of `cell`."""
-    cells = [cell for it in columns[:50] for cell in it.cells if "," in cell or "." in cell]
-    commas = [it for it in cells if re.search(r",\d*(?![\d.,])", it)]
-    grouped = r"\D*[1-9]\d{0,2}(,\d{3})+\D*"
-    decimal = any(not re.fullmatch(grouped, it) for it in commas) or (
-        bool(commas) and "semicolons" in sheet.syntax and not any(re.search(r"\.\d*\D*$|,.*,", it) for it in cells)
-    )
-    if commas and len(commas) == len(cells) and all(re.fullmatch(r"\D*[1-9]\d{0,2},\d{3}\D*", it) for it in commas):
-        sheet.notes.append(f"in numbers like {commas[0]} the comma is read as {'decimal' if decimal else 'thousands'}")
-    if any(re.search(r"\d ?[a-zA-Zµμ]+$", cell) for it in columns[:50] for cell in it.cells[:20]):
-        sheet.notes.append("values with units are converted to seconds and bytes")
-    plain = "replace(replace(cell, '.', ''), ',', '.')" if decimal else "replace(cell, ',', '')"
+def has_units(columns: list[Column]) -> bool:
+    return any(re.search(r"\d ?[a-zA-Zµμ]+$", cell) for it in columns[:50] for cell in it.cells[:20])
+
+
+def number(columns: list[Column], sheet: Sheet, cell: str) -> str:
+    """An expression for the value of a `cell` of these columns."""
+    decimal = _has_decimal_commas([text for it in columns[:50] for text in it.cells if re.search("[.,]", text)], sheet)
+    plain = f"replace(replace({cell}, '.', ''), ',', '.')" if decimal else f"replace({cell}, ',', '')"
     digits = f"regexp_replace(replace({plain}, '−', '-'), {literal(f'[$€£{GROUPING}]|[^0-9]+$')}, '', 'g')"
-    unit = f"MAP { ({it: float(factor) for it, factor in UNITS.items()}) }[regexp_extract(cell, '[a-zA-Zµμ/]*$')]"
+    unit = f"MAP { ({it: float(factor) for it, factor in UNITS.items()}) }[regexp_extract({cell}, '[a-zA-Zµμ/]*$')]"
     spelled = f"try_cast({digits} AS DOUBLE) * {unit}::DOUBLE"
-    return spelled if decimal else f"coalesce(try_cast(cell AS DOUBLE), {spelled})"
+    return spelled if decimal else f"coalesce(try_cast({cell} AS DOUBLE), {spelled})"
+
+
+def _has_decimal_commas(cells: list[str], sheet: Sheet) -> bool:
+    """By the numbers that can be read only one way. Where none can, semicolons between fields speak for it."""
+    telling = [it for it in cells if not re.fullmatch(r"\D*[1-9]\d{0,2}[.,]\d{3}\D*", it)]
+    if telling:
+        return any(re.fullmatch(r"[^,]*,[^.,]*|[^,]*\.\d{3}\.\d{3}\D*", it) for it in telling)
+    decimal = "semicolons" in sheet.syntax
+    if cells and (decimal or "," in cells[0]):
+        mark = "a decimal mark" if ("," in cells[0]) == decimal else "thousands"
+        sheet.notes.append(f"numbers like {cells[0]} are ambiguous, read as having {mark}")
+    return decimal and bool(cells)

@@ -55,7 +55,7 @@ def _spans(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Col
     if end and end_clock:
         timed, length = end_clock.read(timed, end.sql, "ended"), "(epoch_us(ended) - epoch_us(ts)) / 1000"
     elif duration:
-        length = f"try_cast(replace({duration.sql}, ',', '.') AS DOUBLE) * {_unit(duration, clocks, sheet)}"
+        length = f"{series.number([duration], sheet, duration.sql)} * {_unit(duration, clocks, sheet)}"
     _, instance, owners = names.owners(sheet)
     statuses = [_failed(it) for it in sheet.all("status")]
     used = [trace, span, parent, operation, duration, end, sheet.find("kind"), *clocks, *owners]
@@ -73,6 +73,8 @@ def _spans(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Col
 
 def _unit(duration: Column, clocks: list[Column], sheet: Sheet) -> float:
     """Milliseconds in a unit of duration: by its heading, or else the unit of the finest start time."""
+    if series.has_units([duration]):
+        return MILLISECONDS["s|seconds"]
     for unit, factor in MILLISECONDS.items():
         if re.fullmatch(f"(duration|elapsed|latency)({unit})", duration.key):
             return factor
@@ -91,7 +93,7 @@ def _failed(status: Column) -> str:
 def _changes(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Column]) -> Read | None:
     words = f"(?i).*({'|'.join(CHANGES.values())}).*"
     texts = sheet.all("change") + [it for it in sheet.all("summary") if it not in sheet.all("message")]
-    kind = next((it for it in texts if sum(bool(re.match(words, c)) for c in it.cells) * 2 > len(it.cells)), None)
+    kind = next((it for it in texts if sum(bool(re.match(words, c)) for c in it.cells) * 2 > sheet.sampled), None)
     keys = " ".join(it.key for it in sheet.columns)
     listed = re.search(r"deployed|\b(flag|revision|commit|(old|new|from|to|previous)(value|version))\b", keys)
     versions = re.search(r"\b(version|image|sha)\b", keys) and re.search(words, source)
@@ -175,12 +177,14 @@ def _edges(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Col
 
 def _matrix(stage: Stage, source: str, sheet: Sheet, timed: str, clocks: list[Column]) -> Read | None:
     first, *others = sheet.columns
-    if len(others) < 2 or not first.cells or not set(first.cells) <= {it.name for it in others}:
+    spelled = {it.lower(): it for it in first.cells}
+    if len(others) < 2 or not spelled or not set(spelled) <= {it.name.lower() for it in others}:
         return None
+    callees = (spelled.get(it.name.lower(), it.name) for it in others)
     rows = stage.insert("edges", source, f"""
         SELECT caller, callee FROM (
             SELECT {first.sql} AS caller, unnest([{", ".join(it.sql for it in others)}]) AS cell,
-            unnest([{", ".join(literal(it.name) for it in others)}]) AS callee FROM ({timed}))
+            unnest([{", ".join(map(literal, callees))}]) AS callee FROM ({timed}))
         WHERE regexp_matches(cell, '(?i)[1-9]|true|x|yes')""")  # fmt: skip
     return Read(f"call graph ({sheet.syntax})", rows, notes=["a matrix, whose rows are read as the callers"])
 

@@ -43,6 +43,7 @@ WRAPPERS = r"(?i)^(?:(?:result|attributes|labels|properties|fields|resource|reco
 """Objects that hold a record's own fields."""
 STREAMS = ("JSON Lines", "logfmt", "W3C")
 """Syntaxes in which each row is an event."""
+SERIAL_DATE = r"4\d{4}[.,]\d{5,}|4\d{4}([.,](5|25|75))?"
 BLANK = {"", "-", "nan", "null", "none", "n/a", "na", "#n/a", "undefined", "no data", "–", "—", "#div/0!"}
 
 
@@ -108,6 +109,10 @@ class Sheet:
         unnamed = [it for it in self.columns[:2] if len(it.headings) > 1 or re.fullmatch(r"column\d", it.name)]
         first = [it for it in self.columns[:2] if it in unnamed or not it.mostly(r"[\d.]+")]
         clocks = [(it, found) for it in (named + first)[:8] if (found := times.of_cells(it.cells[::3], it.name))]
+        if not clocks and (days := next((it for it in self.all("time") if it.mostly(SERIAL_DATE)), None)):
+            self.notes.append("times are read as a spreadsheet's count of days, in UTC")
+            seconds = f"try_cast(try_cast(replace({days.sql}, ',', '.') AS DOUBLE) * 86400 AS UINTEGER)"
+            return f"SELECT *, DATE '1899-12-30' + to_seconds({seconds}) AS ts FROM ({self.relation})", [days]
         if not clocks:
             return f"SELECT *, NULL::TIMESTAMP AS ts FROM ({self.relation})", []
         column, found = min(clocks, key=lambda pair: "%H" not in pair[1].layouts[-1] + pair[1].layouts[0])
@@ -123,7 +128,8 @@ class Sheet:
 
     def _read(self, clock: times.Clock, text: str) -> str:
         self.notes += clock.notes
-        return clock.read(self.relation, f"regexp_replace({text}, '^ *{times.WEEKDAY}', '')", "ts")
+        bare = f"if(ascii(_cell) BETWEEN 48 AND 57, _cell, regexp_replace(_cell, '^ *{times.WEEKDAY}', ''))"
+        return clock.read(f"SELECT *, {text} AS _cell FROM ({self.relation})", bare, "ts")
 
 
 def _key(heading: str) -> str:

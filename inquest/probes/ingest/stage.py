@@ -95,7 +95,8 @@ class Stage:
     def lines(self, path: Path) -> str:
         """A query for each `line` number and its `text`."""
         self.load(path, "delim = '\x1f', quote = '', escape = '', columns = {'text': 'VARCHAR'}")
-        return "SELECT rowid + 1 AS line, text FROM raw WHERE text IS NOT NULL"
+        trimmed = "SELECT rowid + 1 AS line, if(suffix(text, ' '), rtrim(text), text) AS text FROM raw"
+        return f"FROM ({trimmed}) WHERE text <> ''"
 
     def load(self, path: Path, options: str) -> None:
         """Reads a file into the table `raw`, whose `rowid` follows the file's order."""

@@ -8,8 +8,8 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
-from functools import cache
+from datetime import UTC, datetime
+from functools import cache, reduce
 from itertools import product
 from zoneinfo import available_timezones
 
@@ -65,7 +65,8 @@ OFFSET = r"[+-](?:0\d|1[0-4])(?::?[0-5]\d)?\b"
 REGION = r"(?:Africa|America|Asia|Atlantic|Australia|Europe|Pacific|US)(?:/[A-Z][A-Za-z_]*[a-z])+"
 ZONE = rf"(?:Z\b| {REGION}| ?{OFFSET}| \(?(?:UTC|GMT)[+-]\d\d?(?::?\d\d)?\)?| ?(?:{'|'.join(ZONES)})\b)"
 TAIL = rf"(?:[.,]\d{{1,9}}|:\d{{1,3}}\b)?(?:[ \x{{202f}}]?[APap][Mm]\b)?{ZONE}?"
-QUICK = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:\d\d)?"
+ISO_TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?"
+ISO_ZONE = r"(?:Z|[+-]\d\d:\d\d)"
 PY_TAIL = TAIL.replace(r"\x{202f}", "\u202f")
 
 MACROS = f"""
@@ -111,6 +112,8 @@ class Clock:
     """The offset of times that name no zone."""
     region: str = ""
     """A zone such as Europe/Berlin, which the times or their heading name."""
+    usual: str = ""
+    """The sample's commonest time, whose form is tried first."""
 
     @property
     def body(self) -> str:
@@ -118,25 +121,40 @@ class Clock:
 
     def read(self, relation: str, text: str, name: str) -> str:
         """Adds to a relation the time that opens `text`, as `name`, and its length in characters, as `name_length`."""
-        body = f"regexp_extract(_stamp, {literal('^' + self.body)})"
-        otherwise = f"if(contains(_body, ':'), {self.minutes}, 0)" if self.minutes else "0"
-        minutes = f"720 * half_day(_time, _tail) - zone_minutes(_tail, {otherwise})"
+        start = f"SELECT *, {text} AS _text FROM ({relation})"
         # DuckDB's own cast is several times as quick, and right for ISO times that name no zone by letters.
-        quick = f"""CASE WHEN regexp_full_match(_stamp, {literal(QUICK)})
-            THEN make_timestamp(epoch_us(try_cast(replace(_stamp, ',', '.') AS TIMESTAMPTZ))) END"""
-        time = f"_time + to_microseconds(fraction(_tail) + 60000000::BIGINT * ({minutes}))"
-        if self.region:
-            local = f"contains(_body, ':') AND (contains(_tail, '/') OR NOT regexp_matches(_tail, {literal(ZONE)}))"
-            time = f"if({local}, timezone({literal(self.region)}, {time})::TIMESTAMP, {time})"
-        return f"""
-        SELECT * EXCLUDE (_stamp, _quick, _body, _tail, _time), length(_stamp) AS {name}_length,
-            coalesce(_quick, {time}) AS {name}
-        FROM (SELECT *, CASE WHEN _body <> '' THEN {self._parse("_body")} END AS _time,
-                substr(_stamp, length(_body) + 1) AS _tail
-            FROM (SELECT *, CASE WHEN _quick IS NULL THEN {body} END AS _body
-                FROM (SELECT *, {"NULL::TIMESTAMP" if self.minutes or self.region else quick} AS _quick
-                    FROM (SELECT *, regexp_extract({text}, {literal(f"^{self.body}{TAIL}")}) AS _stamp
-                        FROM ({relation})))))"""
+        like = re.sub(r"\d", "_", self.usual) + "%" if re.fullmatch(ISO_TIME + ISO_ZONE, self.usual) else None
+        first = f"CASE WHEN _text LIKE {literal(like)} THEN {_cast(f'left(_text, {len(self.usual)})')} END"
+        stamp = f"CASE WHEN _first IS NULL THEN regexp_extract(_text, {literal(f'^{self.body}{TAIL}')}) END"
+        iso = literal(ISO_TIME + ISO_ZONE + "?" * (not self.minutes and not self.region))
+        quick = f"coalesce(_first, CASE WHEN regexp_full_match(_stamp, {iso}) THEN {_cast('_stamp')} END)"
+        body = f"CASE WHEN _quick IS NULL THEN regexp_extract(_stamp, {literal('^' + self.body)}) END"
+        steps = (
+            f"{first} AS _first",
+            f"{stamp} AS _stamp",
+            f"{quick} AS _quick",
+            f"{body} AS _body",
+            f"CASE WHEN _body <> '' THEN {self._parse('_body')} END AS _time",
+            "substr(_stamp, length(_body) + 1) AS _tail",
+        )
+        return f"""SELECT * EXCLUDE (_text, _first, _stamp, _quick, _body, _tail, _time),
+            coalesce(length(_stamp), {len(self.usual)}) AS {name}_length, coalesce(_quick, {self._in_utc()}) AS {name}
+        FROM ({reduce(lambda query, step: f"SELECT *, {step} FROM ({query})", steps, start)})"""
+
+    def _in_utc(self) -> str:
+        """`_time`, moved by the fraction, the half of the day and the zone in `_tail`."""
+        otherwise = f"if(contains(_body, ':'), {self.minutes}, 0)" if self.minutes else "0"
+
+        def moved(tail: str) -> str:
+            minutes = f"720 * half_day(_time, {tail}) - zone_minutes({tail}, {otherwise})"
+            return f"_time + to_microseconds(fraction({tail}) + 60000000::BIGINT * ({minutes}))"
+
+        usual = literal(re.sub(f"^{self.body}", "", self.usual))  # a constant, which is worked out only once
+        time = f"if(_tail = {usual}, {moved(usual)}, {moved('_tail')})"
+        if not self.region:
+            return time
+        local = f"contains(_body, ':') AND (contains(_tail, '/') OR NOT regexp_matches(_tail, {literal(ZONE)}))"
+        return f"if({local}, timezone({literal(self.region)}, {time})::TIMESTAMP, {time})"
 
     def _parse(self, body: str) -> str:
         def one(layout: str) -> str:
@@ -151,6 +169,10 @@ class Clock:
             return f"try_strptime({body}, '{layout}')"
 
         return f"coalesce({', '.join(map(one, self.layouts))})"
+
+
+def _cast(text: str) -> str:
+    return f"make_timestamp(epoch_us(try_cast(replace({text}, ',', '.') AS TIMESTAMPTZ)))"
 
 
 @cache
@@ -177,8 +199,9 @@ def parse(text: str) -> datetime | None:
     from dateutil import parser
 
     zones = {name: minutes * 60 for name, minutes in ZONES.items()}
-    with suppress(ValueError, OverflowError):
-        return parser.parse(text, default=datetime(NO_YEAR, 1, 1), tzinfos=zones)
+    with suppress(ValueError, ArithmeticError):
+        time = parser.parse(text, default=datetime(NO_YEAR, 1, 1), tzinfos=zones)
+        return time.astimezone(UTC) if time.tzinfo else time
     return None
 
 
@@ -212,7 +235,9 @@ def clock(matches: list[re.Match[str]], header: str = "") -> Clock:
         notes.append("times without a zone are read as UTC")
     notes += [f"{it} is read as {name}" for it, name in AMBIGUOUS_ZONES.items() if any(it in m[0] for m in matches)]
     layouts += [it for it in ISO if it not in layouts]
-    return Clock(tuple(sorted(layouts, key=lambda it: it.count("%") < 6)), tuple(notes), minutes or 0, region)
+    forms = Counter(re.sub(r"\d", "0", match[0]) for match in matches)
+    usual = max((match[0] for match in matches), key=lambda it: forms[re.sub(r"\d", "0", it)])
+    return Clock(tuple(sorted(layouts, key=lambda it: it.count("%") < 6)), tuple(notes), minutes or 0, region, usual)
 
 
 def _fits(layout: str, body: str) -> bool:

@@ -10,6 +10,7 @@ import io
 import lzma
 import re
 import tarfile
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -41,7 +42,8 @@ BINARY = {
 }
 BOMS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, RuntimeError)
-COLOURS = re.compile(r"\x1b\[[0-9;]{0,20}[a-zA-Z]")
+COLOURS = re.compile(r"(?:\x1b|(?<!\\)\\u001[bB])\[[0-9;]{0,20}[a-zA-Z]")
+ODD = {"\0": "", "\ufeff": "", "\x1f": " ", "\xa0": " "}
 KEY_BLOCK = re.compile(r"(?s)(BEGIN[A-Z0-9 ]{0,20} PRIVATE KEY)(.{0,12000}?)(?=-END |\Z)")
 KEY_LINE = re.compile(r"(?m)(?<![A-Za-z0-9+/])(?:[A-Za-z0-9+/]{40,}=*|[A-Za-z0-9+/]+=*(?=(?:\\n.{0,80})?\n?.*-\Z))")
 
@@ -250,8 +252,10 @@ def _transcode(path: Path, target: Path, encoding: str, errors: str) -> None:
             chunk += rest if (rest or chunk).endswith("\n") else f"{rest}\n"
             if "PRIVATE KEY" in chunk:
                 chunk = KEY_BLOCK.sub(_without_key, chunk + stream.read(12000) + stream.readline(MAX_LINE))
-            chunk = COLOURS.sub("", chunk) if "\x1b" in chunk else chunk
-            out.write(chunk.replace("\0", "").replace("\ufeff", "").replace("\x1f", " "))
+            chunk = COLOURS.sub("", chunk) if "\x1b" in chunk or ("\\" in chunk and "u001" in chunk) else chunk
+            for odd, plain in ODD.items():
+                chunk = chunk.replace(odd, plain) if odd in chunk else chunk
+            out.write(unicodedata.normalize("NFC", chunk))
 
 
 def _without_key(block: re.Match[str]) -> str:

@@ -71,6 +71,10 @@ def test_changes(read):
         ("o torn", 7, 2, "torn or have no readable time"),
         ("o torn json", 2, 1, "before the tear"),
         ("o torn json lines", 3, 0, "torn lines of JSON: 1"),
+        ("o dirty", 7, 0, "not numbers, and are left out: 1"),
+        ("o ambiguous", 2, 0, "1.200 are ambiguous, read as having thousands"),
+        ("o invalid json", 1, 0, "not valid"),
+        ("o odd jaeger", 1, 0, "resembles spans (Jaeger JSON)"),
         ("c pcap", 3, 1, "neither SIP nor RTP"),
     ],
 )

@@ -59,6 +59,10 @@ SAVED = {
     "carriage returns": LOG.replace("\n", "\r"),
     "no last line end": LOG.rstrip(),
     "colours": LOG.replace("ERROR", "\x1b[1;31mERROR\x1b[0m"),
+    "copied from a page": LOG.replace(" ", "\xa0").replace("\n", "  \n").replace("ö", "o\u0308"),
+    "colours inside json": "".join(
+        json.dumps({"time": it[:20], "log": f"\x1b[32m{it[21:]}\x1b[0m"}) + "\n" for it in LOG.splitlines()
+    ),
     "zeros from rotation": "\0" * 5000 + LOG,
 }
 
