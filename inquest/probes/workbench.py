@@ -72,13 +72,10 @@ class Workbench:
             return None
 
     async def catalog(self, scope: Scope) -> list[ProbeSpec]:
-        return await self._offered(scope) + await self._live(scope)
-
-    async def _offered(self, scope: Scope) -> list[ProbeSpec]:
         if scope.snapshot and scope not in self._catalogs:
             specs = await self._readers.read(self._path(scope), scope, catalog.on_offer)
             self._catalogs = dict([*self._catalogs.items(), (scope, specs)][-CATALOGS_KEPT:])
-        return self._catalogs.get(scope, [])
+        return self._catalogs.get(scope, []) + await self._live(scope)
 
     async def run(self, probe: str, args: dict[str, Any], scope: Scope) -> Result:
         try:
@@ -88,10 +85,7 @@ class Workbench:
 
     async def _run(self, name: str, args: dict[str, Any], scope: Scope) -> Result:
         if probe := catalog.PROBES.get(name):
-            look = partial(_look, probe, _parse(probe, args))
-            # In a re-check, what was on offer may be gone because the trouble is over.
-            if scope.snapshot and not scope.skip_until and all(it.name != name for it in await self._offered(scope)):
-                raise ProbeError("The evidence holds nothing for this probe to read.")
+            look = partial(_look, probe, _parse(probe, args), recheck=bool(scope.skip_until))
             return await self._readers.read(self._path(scope), scope, lambda view: self._clean(look(view)))
         if self._sources and any(spec.name == name for spec in await self._live(scope)):
             return await asyncio.to_thread(self._clean, await self._sources.run(name, args, scope))
@@ -141,8 +135,10 @@ def _parse(probe: Probe[Any], args: dict[str, Any]) -> Args:
     return parsed
 
 
-def _look(probe: Probe[Any], args: Args, view: View) -> Result:
-    """Finding nothing about a component that the evidence doesn't know would clear it wrongly, so that is refused."""
+def _look(probe: Probe[Any], args: Args, view: View, *, recheck: bool) -> Result:
+    """Finding nothing where there is nothing to read, or about an unknown component, would clear a suspect wrongly."""
+    if not recheck and not view.has(probe.needs):  # in a re-check, it may be gone because the trouble is over
+        raise ProbeError("The evidence holds nothing for this probe to read.")
     result = linked(view, probe.run(view, args))
     asked = getattr(args, "component", None)
     if not asked or result.found or result.findings:

@@ -55,9 +55,8 @@ async def bench(*paths, texts=None, onset=ONSET, seconds=60, **tables):
 
 
 async def run(probe, /, *paths, component="", **evidence):
-    """One probe, which must be on offer, over this evidence."""
+    """One probe over this evidence. It raises if the probe is not on offer."""
     async with bench(*paths, **evidence) as it:
-        assert probe in await it.offered()
         return await it.run(probe, **({"component": component} if component else {}))
 
 

@@ -121,3 +121,15 @@ async def test_a_call_that_duckdb_cannot_interrupt_is_stopped_and_frees_its_thre
         with pytest.raises(TimeoutError):
             await asyncio.wait_for(it.run("sql", query=hours), 1.5)
         await asyncio.wait_for(it.workbench.close(), 30)
+
+
+async def test_a_slow_pattern_is_stopped_at_the_time_limit():
+    async with bench(texts={"billing.log": log(*((n, "INFO " + "ab" * 4000) for n in range(600)))}, seconds=2) as it:
+        with pytest.raises(ProbeError, match="stopped after 2 s"):
+            await it.run("search", pattern=r"([ab]{1,30}a){1,30}(.{1,500})c\d")
+
+
+async def test_a_file_that_passes_for_a_table_of_the_query_is_still_not_read(it, tmp_path):
+    (path := tmp_path / "own.csv").write_text("a,b\n1,2\n")
+    with pytest.raises(ProbeError, match="file system operations are disabled"):
+        await it.run("sql", query=f'WITH x AS (FROM "{path}"), "{path}" AS (SELECT 1) FROM x')
