@@ -106,7 +106,7 @@ async def _command(action: Action, seen: _Seen) -> None:
             drained.set()
 
     exited, drained = asyncio.Event(), asyncio.Event()
-    process, _ = await asyncio.get_running_loop().subprocess_exec(
+    spawn = asyncio.get_running_loop().subprocess_exec(
         Listener,
         *action.command or [],
         stdin=asyncio.subprocess.DEVNULL,
@@ -114,10 +114,13 @@ async def _command(action: Action, seen: _Seen) -> None:
         env={name: os.environ[name] for name in INHERITED if name in os.environ} | {n: _env(n) for n in action.env},
         start_new_session=True,
     )
+    starting = asyncio.create_task(spawn)
     try:
+        process, _ = await asyncio.shield(starting)  # cancelled halfway, it would leave the command's children
         await exited.wait()
         seen.ending, seen.failed = f"Exit {process.get_returncode()}", process.get_returncode() != 0
     finally:
+        process, _ = await starting
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.get_pid(), signal.SIGKILL)  # and whatever it left running
         with suppress(TimeoutError):

@@ -2,6 +2,7 @@ import asyncio
 import re
 import socket
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -71,14 +72,16 @@ async def test_i9_a_command_sees_only_the_variables_named_and_its_output_is_reda
 
 
 @pytest.mark.skipif(not Path("/proc/self").exists(), reason="looks for processes through /proc")
-@pytest.mark.parametrize("ending", ["exits", "cancelled"])
+@pytest.mark.parametrize("ending", ["exits", "cancelled", "cancelled while starting"])
 async def test_no_process_is_left_behind(ending, tmp_path):
     note = tmp_path / "pid"
-    script = 'sleep 60 & echo $! > "$0.new"; mv "$0.new" "$0"' + "; wait" * (ending == "cancelled")
+    script = 'sleep 60 & echo $! > "$0.new"; mv "$0.new" "$0"' + "; wait" * (ending != "exits")
     running = asyncio.create_task(attempt(command=["sh", "-c", script, str(note)]))
     while not note.exists():
-        await asyncio.sleep(0.01)
-    if ending == "cancelled":
+        await asyncio.sleep(0.01 * (ending != "cancelled while starting"))
+        if ending == "cancelled while starting":
+            time.sleep(0.2)  # noqa: ASYNC251 (the command gets ahead of the event loop)
+    if ending != "exits":
         running.cancel()
     await asyncio.gather(running, return_exceptions=True)
     command_line = Path(f"/proc/{note.read_text().strip()}/cmdline")
