@@ -41,7 +41,7 @@ button { font: 700 13px Lato; height: 28px; padding: 0 12px; margin: 8px 8px 4px
 .primary { background: #007a5a; color: white; } .danger { background: #e01e5a; color: white; }
 table { border-collapse: collapse; margin: 4px 0; }
 td { font: 13px/18px Lato; border: 1px solid #ddd; padding: 4px 10px; vertical-align: top; }
-td:first-child { white-space: nowrap; } td:last-child { width: 30%%; }
+td:first-child { white-space: nowrap; } td:last-child { width: 33%%; }
 img { display: block; max-width: min(100%%, 480px); border: 1px solid #ddd; border-radius: 8px; margin: 4px 0; }
 .file { border: 1px solid #ddd; border-radius: 8px; padding: 8px 12px; width: max-content; font-weight: 700; }
 """
