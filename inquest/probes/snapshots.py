@@ -90,6 +90,7 @@ class _Build:
         for attachment, file in Unpacker(stage.scratch, self._gaps).files(attachments):
             file.source = self._name(file.source, again=bool(attachment.path) and not attachment.temporary)
             self._read(file)
+        stage.run("DROP TABLE IF EXISTS raw; DROP TABLE IF EXISTS cells")
         replaced = {table: list(self._reads) for table in DATA}
         for batch in batches:
             self._fetch(batch)
@@ -129,6 +130,10 @@ class _Build:
                 read = readers.read(self._stage, file)
         except UnreadableError as error:
             self._gaps.append(f"{file.source} was not read: {error}")
+            return
+        except duckdb.OutOfMemoryException:
+            self._stage.forget(file.source)
+            self._gaps.append(f"{file.source} was not read: its rows are too large for memory; export fewer fields")
             return
         read.notes += filter(None, [file.note])
         self._reads[file.source] = read

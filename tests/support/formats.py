@@ -124,6 +124,7 @@ OTHERS = {
     "diff": DIFF,
     "deploys": f"time,service,action,version\n{T0},cart,deploy,v2\n{T1},cart,rollback,v1\n",
     "torn": f"time,cart_cpu,cart_latency\n{T0},1,2\nyesterday,1,2\n{T1},3\n" + f"{T1},5,6\n" * 6,
+    "torn quote": f'time,level,message\n{T0},INFO,"one"\n{T0},INFO,"tw\n' + f'{T1},INFO,"a, b"\n' * 3,
     "torn json": '[{"id":1,"tags":["a"]},{"id":2,"tags":[]},{"id":3,"ta',
     "torn json lines": f'{{"time":"{T0}","msg":"one"}}\n{{"time":"{T0}","msg":"two"}}\n{{"time":"{T1}","msg":"thr',
     "dirty": "time,cart_cpu\n" + "".join(f"{T0},{it}\n" for it in (1, 2, 3, 4, 5, "NaN", "about 7")),

@@ -13,7 +13,7 @@ from inquest.probes.ingest.stage import Read, Row, Stage
 from inquest.probes.ingest.traces import moment
 from inquest.probes.ingest.unpack import File, UnreadableError
 
-START = re.compile(r"(?m)^[ \t]{0,8}(?:([A-Z]{3,9}) (?:sips?|tel):\S+ SIP/2\.0|SIP/2\.0 (\d{3}) ?(.*?))\.? *$")
+START = re.compile(r"(?m)^[ \t]{0,8}(?:([A-Z]{3,9}) (?:sips?|tel):\S+ SIP/2\.0|SIP/2\.0 (\d{3}) ?(.{0,99}?))\.? {0,8}$")
 SHORT = {"i": "call-id", "f": "from", "t": "to", "v": "via"}
 ADDRESS = r"(?:\d{1,3}(?:\.\d{1,3}){3}|\[[0-9a-fA-F:]+\]):\d+"
 MIN_PACKETS = 3

@@ -5,7 +5,10 @@ import io
 import re
 from collections import Counter
 from contextlib import suppress
-from itertools import islice, zip_longest
+from itertools import chain, islice, pairwise, zip_longest
+from pathlib import Path
+
+import re2
 
 from inquest.probes.ingest import times
 from inquest.probes.ingest.sheet import Column, Sheet, present, unique
@@ -44,28 +47,58 @@ def read(stage: Stage, file: File) -> Sheet | None:
     headers = headers[:1] + [it for it in headers[1:] if not all(re.fullmatch(UNIT, cell) for cell in it[1])]
     rows = [cells for _, cells in body[:100]]
     rows += [cells for _, cells in _rows("\n".join(file.sample[200:]), separator) if len(cells) == width]
+    rows = [cells for cells in rows if cells != headers[0][1]]  # as where files were joined
     headings = list(zip_longest(*(cells for _, cells in headers), [""] * width, fillvalue=""))
     columns = [
-        Column(name, f"nullif(trim(c{n}), '')", present(row[n] for row in rows if n < len(row)), headings[n][:-1])
+        Column(name, f"cells[{n + 1}]", present(row[n] for row in rows if n < len(row)), headings[n][:-1])
         for n, name in enumerate(unique(" ".join(filter(None, it)) for it in headings))
     ]
     while len(columns) > 2 and not columns[-1].cells and not any(columns[-1].headings):  # separators that end each row
         columns.pop()
     types = {f"c{n}": "VARCHAR" for n in range(width + 1)}
     options = f"delim = {literal(separator)}, quote = '\"', escape = '\"', skip = {skip}, columns = {types}"
-    stage.load(file.path, f"{options}, null_padding = true, nullstr = '\x1f', parallel = false")
+    options += ", null_padding = true, nullstr = '\x1f', parallel = false"
+    stage.load(file.path, options)
     text = f"concat_ws({literal(separator)}, {', '.join(types)})"
+    start = _row_start(rows, separator)
+    within = f"regexp_matches({text}, {literal(chr(10) + start)})"
+    swallows = start and stage.run(f"SELECT 1 FROM raw WHERE {within} LIMIT 1")
+    if swallows:
+        stage.load(_closed(file.path, start, stage.scratch / "closed"), options)
     repeated = " AND ".join(f"c{n} IS NOT DISTINCT FROM {literal(it)}" for n, it in enumerate(headers[0][1][:2]))
-    relation = f"SELECT rowid + {skip + 1} AS line, * FROM raw WHERE NOT ({repeated})"
-    relation += f" AND (trim(c0) <> '' OR trim({text}, {literal(separator + ' ')}) <> '')"
-    sheet = Sheet(SEPARATORS[separator], relation, columns, stage.run(f"SELECT count(*) FROM ({relation})"))
-    sheet.torn, sheet.unparsed = f"(c{width - 1} IS NULL OR coalesce(c{width}, '') <> '')", text
+    kept = f"FROM raw WHERE NOT ({repeated}) AND (trim(c0) <> '' OR trim({text}, {literal(separator + ' ')}) <> '')"
+    # One list, since planning a query takes time that grows with the square of its columns.
+    relation = f"""SELECT rowid + {skip + 1} AS line, c{width - 1} IS NULL OR coalesce(c{width}, '') <> '' AS torn,
+        list_transform([{", ".join(types)}], lambda it: nullif(trim(it), '')) AS cells, {text} AS text {kept}"""
+    size = stage.run(f"SELECT count(*) {kept}")
+    sheet = Sheet(SEPARATORS[separator], relation, columns, size, torn="torn", unparsed="text")
+    sheet.notes += ["rows that are torn inside quotes are read as far as they go"] * bool(swallows)
     if any(it.cells for it in columns[len(headers[0][1]) :]):
         sheet.aligned = False
         sheet.notes.append(
             f"its rows have {width} cells under {len(headers[0][1])} headings, so it was not read as metrics"
         )
     return sheet
+
+
+def _row_start(rows: list[list[str]], separator: str) -> str:
+    """A pattern for how rows begin, if that is with a time or a long number and so can be told from text."""
+    if not rows or len(re.findall(r"\d", first := rows[0][0])) < 8:
+        return ""
+    cell = r"\d+".join(map(re2.escape, re.split(r"\d+", first[:40])))
+    return f'"?{cell}"?' + f"[{separator}].*" * min(len(rows[0]) - 1, 4)
+
+
+def _closed(path: Path, start: str, target: Path) -> Path:
+    """A copy in which a quote that is still open when the next row begins is closed."""
+    begins, inside = re2.compile(start), False
+    with path.open(encoding="utf-8") as lines, target.open("w", encoding="utf-8") as out:
+        for line, following in pairwise(chain(lines, [""])):
+            inside ^= line.count('"') % 2 == 1
+            torn = inside and (not following or begins.match(following))
+            out.write(line[:-1] + '"\n' if torn else line)
+            inside = inside and not torn
+    return target
 
 
 def _rows(text: str, separator: str) -> Rows:
@@ -88,7 +121,7 @@ def _table(rows: Rows) -> tuple[Rows, Rows] | None:
     for start, (_, cells) in enumerate(rows[:MAX_PREAMBLE]):
         if _is_header(cells) and len(present(cells)) * 2 > widest and not cells[0].startswith(("#", "sep=")):
             end = start + _header_count(rows[start:])
-            body = rows[end:]
+            body = [row for row in rows[end:] if row[1] != cells]
             fitting = sum(len(row) >= min(len(cells), _usual_width(body)) > 1 for _, row in body)
             same = sum(len(row) == _usual_width(body) for _, row in body)
             if (

@@ -21,13 +21,15 @@ MAX_YAML_VALUES = 2_000_000
 MISSHAPEN = (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError)
 JSON_START = re.compile(r'(?:(?://|#|\$) .*\n){0,5}\s*+(?=\{\s*"|\[\s*[\[{"]\s*(?!\d))')
 """A comment, or the command that printed it, may come first."""
+PAGES = ("hits.hits.0._source", "results.0.0.field", "events.0.ingestionTime", "data.0.attributes")
 SPACE = re.compile(r"[\s,]*")
 
 
 def export_lines(stage: Stage, file: File) -> Read | None:
-    """A collector writes one whole export on each line."""
+    """A collector, or a loop over the pages of an API, writes one whole export on each line."""
     with suppress(ValueError, RecursionError):
-        if file.head.startswith("{") and exports.recognise(json.loads(file.sample[0])):
+        first = json.loads(file.sample[0]) if file.head.startswith("{") else None
+        if exports.recognise(first) or any(at(first, it) for it in PAGES):
             return read_json(stage, file)
     return None
 

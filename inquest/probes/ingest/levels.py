@@ -38,7 +38,8 @@ LEVELS = {
     ),
 }
 WORDS = "|".join(it.words for it in LEVELS.values())
-HARMLESS = r"(?i:(?:^|\s)(?:error|warning) ?: (?:null|nil|<nil>|none|false|0)(?:$|[\s,]))"
+HARMLESS = r"(?:^|\s)(?:(?:HOST|SERVICE) ALERT:|(?i:(?:error|warning) ?: (?:null|nil|<nil>|none|false|0)(?:$|[\s,])))"
+"""Text that has a level's word and states no level."""
 DIES = (
     r"^(?:panic: |fatal error: |Exception in thread |Unhandled exception|Segmentation fault|thread '[^']*' panicked"
     r"|terminate called )"

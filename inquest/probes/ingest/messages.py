@@ -17,11 +17,11 @@ BESIDE = (
 )
 """Lines that are part of one when they stand beside such a line."""
 INNER = {
-    "message": ("log", "message", "msg"),
-    "level": ("level", "severity", "levelname"),
-    "component": ("service", "service_name", "app"),
+    "message": ("log", "message", "msg", "event"),
+    "level": ("level", "severity", "levelname", "log.level"),
+    "component": ("service/name", "service", "service.name", "service_name", "app"),
     "trace_id": ("trace_id", "traceId"),
-    "error": ("error", "err", "exception", "stacktrace", "stack_trace"),
+    "error": ("err/stack", "err/message", "error/message", "error", "err", "exception", "stacktrace", "stack_trace"),
 }
 
 
@@ -40,7 +40,8 @@ def _unwrapped(query: str) -> str:
     taken = literal("{" + ",".join(f'"{key}":null' for key in (*INNER["message"], "time", "stream")) + "}")
     return f"""
         SELECT * EXCLUDE (j, said) REPLACE (
-            if(said IS NULL, message, concat_ws(': ', rtrim(said, chr(13) || chr(10)), {inner["error"]})) AS message,
+            if(said IS NULL, message,
+                concat_ws(': ', rtrim(said, chr(13) || chr(10)), coalesce({inner["error"]}))) AS message,
             coalesce({inner["level"]}, level) AS level, coalesce({inner["component"]}, component) AS component,
             coalesce(trace_id, {inner["trace_id"]}) AS trace_id,
             if(j IS NULL, attrs, json_merge_patch(coalesce(attrs, '{{}}'), message, {taken})::VARCHAR) AS attrs)

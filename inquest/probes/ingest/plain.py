@@ -13,8 +13,9 @@ _LEVEL = r"\[?(?i:TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|FATAL|CRITICAL)\b *\]?:?"
 _NAME = r"(?P<component>[a-z][a-z0-9_-]*|[A-Z]\w*(?:Service|Api|API|Gateway))"
 _HOST = r"(?P<instance>[\w.-]+)"
 _PROGRAM = r"(?:/\S*/)?(?P<component>[\w.-]+(?: [A-Z][a-z]+)?)(?:/[\w/-]+|\([\w-]+\))?(?:\[\d+\](?: \(\S+\))?)?: "
+_BAR = r"(?: *[|,;\t] *| +- +)"
 PID = r"\[\d+\]"
-NOT_A_SERVICE = r"main|root|.*(thread|exec|pool|task|timer).*|worker.*|.*\d{3}.*"
+NOT_A_SERVICE = r"main|root|.*(thread|exec|pool|task|timer).*|worker.*|\w{3,}ed|.*\d{3}.*"
 JOINT = rf" ?(?:[\[(<]{times.WEEKDAY}\x1f[\])>]:?|{times.WEEKDAY}\x1f(?: ?\||[:,])?)[ \t]?"
 """The brackets and marks that go with a time, which has been replaced by a unit separator."""
 
@@ -28,7 +29,7 @@ class Prefix(NamedTuple):
     tag: bool = False
     """It may as well name a thread or a module."""
     telling: str = ""
-    """What most of them must hold, where any first word would fit the pattern."""
+    """What most lines must hold, where any first word would fit the pattern."""
 
 
 def _tag(pattern: str, telling: str = "") -> Prefix:
@@ -45,13 +46,14 @@ PREFIXES = (
     Prefix(r"^(?: *\d+ +\d+ [VDIWEF] |[VDIWEF]/)(?P<component>[^\s:(]+)", envelope=False),
     _tag(rf"^ ?{_LEVEL} *\[{_NAME}\]"),
     _tag(rf"^\[{_NAME}\]:? *{_LEVEL}"),
-    _tag(rf"^(?:- )?{_NAME}:? +(?:[-|] )?{_LEVEL}"),
-    _tag(rf"^ ?{_LEVEL}(?: *\|)? +{_NAME}(?::| +[-|]) "),
+    _tag(rf"^(?:- )?{_NAME}(?:{PID})?(?:{_BAR}|:? +){_LEVEL}"),
+    _tag(rf"^ ?{_LEVEL}(?:{_BAR}| +){_NAME}(?:: | *\| *|\t| - |[,;][^ ])"),
     Prefix(r"\b(?:service|svc|app)=\"?(?P<component>[\w.-]+)", envelope=False),
-    _tag(rf"^ ?{_LEVEL}[ \t]+{_NAME}[ \t]+", telling=rf"{names.SERVICE_LIKE}|(  |\t)$"),
+    _tag(r"\bcomponent=\"?(?P<component>[\w.-]+)"),
+    _tag(rf"^ ?{_LEVEL} +{_NAME} +", telling=rf"^\W*\w+\W+(\S*({names.SERVICE_LIKE})|\S+(  | [A-Z]))"),
     Prefix(r"^(?P<instance>[a-z][\w.-]*) +\| ?"),
     Prefix(rf"^<(?P<priority>\d{{1,3}})>1 {_HOST} (?P<component>[\w./-]+) \S+ \S+ (?:- )?"),
-    Prefix(rf"^(?:<(?P<priority>\d{{1,3}})> ?)?{_HOST} {_PROGRAM}", telling=r"^(?![A-Z][a-z]+ )|\d\]"),
+    Prefix(rf"^(?:<(?P<priority>\d{{1,3}})> ?)?{_HOST} {_PROGRAM}", telling=r"^(?![A-Z][a-z]+ |\S+ [A-Z]+: )|\d\]: "),
     Prefix(rf"[A-Z][a-z]{{2}} +\d+ \d\d:\d\d:\d\d (?:\S+[/@])?{_HOST} {_PROGRAM}", envelope=False),
     _tag(rf"^(?P<instance>[a-z][\w.-]*\d[\w.-]*) {_NAME} +{_LEVEL}"),
     _tag(rf"^\[{_NAME}\]:? "),
@@ -88,12 +90,14 @@ def _goes_on(line: str) -> bool:
 
 
 def _stamps(found: list[tuple[str, re.Match[str] | None]]) -> list[re.Match[str]]:
-    """A time that opens a line is its stamp. One further in is so only if most lines have one."""
+    """A time that opens a line is its stamp. One further in is so if most lines have one, or it heads records."""
     matches = [match for _, match in found if match]
     if len(matches) * 2 > sum(not _goes_on(line) for line, _ in found):
         kinds = Counter(re.sub(r"\w+", "", match[1]) for match in matches)
         return [it for it in matches if _opens(it) or kinds[re.sub(r"\w+", "", it[1])] * 5 > len(matches)]
-    return [match for match in matches if _opens(match)]
+    opening = [match for match in matches if _opens(match)]
+    heading = len(matches) > 1 and found[0][1] and len({it.string.split()[0] for it in matches}) == 1
+    return matches if heading else opening
 
 
 def _opens(match: re.Match[str]) -> bool:
@@ -130,14 +134,22 @@ def _prefix(sample: list[str]) -> Prefix | None:
     for prefix in PREFIXES:
         matches = [match for line in sample if (match := re.search(prefix.pattern, line[:300]))]
         named = [re.sub(names.POD_SUFFIX, "", name) for it in matches for name in it.groupdict().values() if name]
+        told = sum(bool(re.search(prefix.telling, it.string)) for it in matches)
         wrong = rf"{_LEVEL}|{NOT_A_SERVICE if prefix.tag else '[A-Z]{1,2}'}"
         if (
             len(matches) > len(sample) * 0.7
             and sum(bool(re.fullmatch(wrong, it)) for it in named) * 5 <= len(named)
-            and sum(bool(re.search(prefix.telling, it[0])) for it in matches) * 2 > len(matches)
+            and (told * 2 > len(matches) or _share(matches))
         ):
             return prefix
     return None
+
+
+def _share(matches: list[re.Match[str]]) -> bool:
+    """Whether several names are followed by the same words, as services that share a library are."""
+    said = [(it["component"], re.sub(r"\S*\d\S*", "", it.string[it.end() :])) for it in matches]
+    speakers = Counter(words for _, words in set(said) if len(words.split()) > 1)
+    return sum(speakers[words] > 1 for _, words in said) * 3 > len(said)
 
 
 def _owned(prefix: Prefix, sample: list[str]) -> dict[str, str]:

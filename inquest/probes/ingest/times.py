@@ -56,7 +56,7 @@ FIELDS = {
     "%b": f"(?i:{'|'.join(month[:3] for month in MONTHS.split('|'))})",
     "%B": f"(?:{MONTHS})",
     "%Z": f"(?:{'|'.join(ZONES)})",
-    "%s": r"(?:1\d{9}(?:\d{3}){0,3}(?:[.,]\d+)?|1[.,]\d+[eE]\+?(?:0?9|12|15|18))",
+    "%s": r"(?:1\d{9}(?:\d{3}){0,3}(?:[.,]\d+)?|1[.,]\d+[eE]\+?(?:0?9|12|15|18))\b",
     " ": " +",
 }
 AMBIGUOUS_ZONES = {"CST": "US Central time", "IST": "India's time"}

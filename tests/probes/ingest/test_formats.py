@@ -69,6 +69,7 @@ def test_changes(read):
     ("source", "rows", "skipped", "reason"),
     [
         ("o torn", 7, 2, "torn or have no readable time"),
+        ("o torn quote", 5, 0, "torn inside quotes"),
         ("o torn json", 2, 1, "before the tear"),
         ("o torn json lines", 3, 0, "torn lines of JSON: 1"),
         ("o dirty", 7, 0, "not numbers, and are left out: 1"),

@@ -21,6 +21,13 @@ def formats():
     return ingest({f"{label}/app.log": text for label, (text, _) in SAMPLES.items()})
 
 
+@pytest.mark.parametrize("label", ["structured: azure monitor", "structured: elasticsearch hits", "text: spring boot"])
+def test_joined_files_read_as_each_does_alone(formats, label):
+    columns = ("ts", "level", "component", "message")
+    alone = formats.rows("logs", *columns, source=f"{label}/app.log")
+    assert ingest({"app.log": SAMPLES[label][0] * 150}).rows("logs", *columns) == alone * 150
+
+
 @pytest.mark.parametrize("label", SAMPLES)
 def test_a_format_gives_its_time_level_service_and_message(formats, label):
     rows = formats.rows("logs", "ts", "level", "component", "message", source=f"{label}/app.log")

@@ -9,7 +9,7 @@ import zipfile
 import PIL.Image
 import pytest
 
-from inquest.probes.ingest import documents, images, publish, unpack
+from inquest.probes.ingest import documents, images, publish, stage, unpack
 from tests.support.ingest import ingest
 
 LOG = "2024-03-14T12:00:01Z ERROR Größe überschritten für Zoë\n2024-03-14T12:00:02Z INFO done\n"
@@ -163,6 +163,14 @@ def test_a_long_line_is_read_and_its_message_cut():
     [long, *rest] = ingest({"a.log": f"2024-03-14T12:00:00Z {'ab ' * 3_000_000}\n{LOG}"}).rows("logs", "message")
     assert len(long) == publish.MAX_MESSAGE + 1
     assert rest == MESSAGES
+
+
+def test_a_file_that_exhausts_the_memory_is_a_gap(monkeypatch):
+    monkeypatch.setattr(stage, "MEMORY", "60MB")
+    large = '{"msg": "a"}\n' * 300 + json.dumps({"msg": "a" * 7_000_000})
+    read = ingest({"a.jsonl": large, "b.log": LOG})
+    assert read.rows("logs", "message") == MESSAGES
+    assert "too large for memory" in read.loaded.gaps[0]
 
 
 def test_documents_past_their_limits_are_refused(monkeypatch):
