@@ -42,6 +42,8 @@ def compare(view: View, args: Comparison) -> Result:
 
 def _asked(series: Series, signal: str) -> bool:
     means = series.meaning
+    if means.falls and not series.values.any():  # a success rate that was never above zero is not wired up
+        return False
     return signal.lower() == series.name.lower() or (signal.lower() == means.signal.name and not means.outbound)
 
 

@@ -74,6 +74,8 @@ def _noun(series: Series) -> str:
     if not signal.noun or signal.name in ("pool", "backlog") or (means.falls and signal.name != "errors"):
         return clip(series.name, 60)
     noun = "error rate" if signal.noun == "errors" and means.unit == "%" else signal.noun
+    if signal.name == "latency" and (rank := re.search(r"(?i)(?:p|latency\W)(50|75|9\d)(?!\d)", series.name)):
+        noun = f"p{rank[1]} {noun}"
     return f"{'host ' * means.shared}{'outbound ' * means.outbound}{noun}"
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from math import sqrt
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -35,11 +36,12 @@ POINTS_OF = {
     "durations": r"""SELECT component, '' AS instance, '' AS labels, 'logged latency (ms)' AS name,
     min(source) AS source, min({t}) AS t, quantile_disc(took.n::DOUBLE * CASE WHEN took.unit IN ('s', 'sec', 'seconds')
       THEN 1000 WHEN took.unit IN ('us', 'µs') THEN 0.001 ELSE 1 END, 0.75) AS value
-  FROM (SELECT *, regexp_extract(regexp_replace(left(message, 400) || left(coalesce(attrs::VARCHAR, ''), 600),
+  FROM (SELECT ts, source, component,
+    regexp_extract(regexp_replace(left(message, 400) || left(coalesce(attrs::VARCHAR, ''), 600),
       '_(ms|seconds)"?[=:]"?([0-9.]+)', ' \2\1'), '(?i)\b(?:in|took|latency|duration|elapsed|\w*time)["=: ]+'
       || '([0-9]+(?:\.[0-9]+)?) ?(ms|us|µs|s|sec|seconds)\b', ['n', 'unit']) AS took
     FROM logs WHERE {where} AND coalesce(level, '') NOT IN ('ERROR', 'FATAL')
-      AND hash(line) % (SELECT count(*) // 50000 + 1 FROM logs) = 0)
+      AND hash(line) % (SELECT count(*) // 10000 + 1 FROM logs) = 0 OFFSET 0)
   WHERE took.n <> '' GROUP BY 1, floor({t} / {step}) HAVING count(*) >= 3""",
 }
 
@@ -116,6 +118,8 @@ def measure(series: Series, window: Window, *, falling: bool) -> Shift | None:
     if not shift.strength:
         return shift
     sign, halfway = -1 if falling else 1, (shift.usual + shift.level) / 2
+    if series.meaning.signal.name == "latency" and 0 < shift.usual < shift.level:  # it varies by factors
+        halfway = sqrt(shift.usual * shift.level)
     level = shift.level if series.meaning.signal.name in FILLS else quantile(after[sign * after > sign * halfway], 0.5)
     return _dated(replace(shift, level=level), series, window, sign * series.values > sign * halfway)
 

@@ -106,6 +106,8 @@ def _has(cues: str, words: str) -> bool:
 
 def _unit(signal: Signal, words: str, highest: float) -> str:
     unit = next((unit for unit, cues in UNITS.items() if _has(cues, words)), "")
+    if not unit and signal.name == "memory" and highest > 1e6 and not _has("[km]i?b|gc|count|pages?", words):
+        return "B"
     if unit == "ratio" and highest > 1.5:
         return "%" if highest <= 100 and not _has("(error|failure) rate", words) else ""
     if unit == "ratio" and _has("(error|failure) rate", words):  # a share, or so many a second

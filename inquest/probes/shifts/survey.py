@@ -105,8 +105,8 @@ def dependencies(view: View, args: Suspect) -> Result:
         says = f"Nothing that {name} depends on degraded as much ({len(needed) - len(dark)} checked)"
         says += f", but {listed(dark)} could not be checked" * bool(dark)
     else:
-        says = f"{name} calls nothing, so no dependency of its own degraded"
-    spread = f"; its callers did: {listed(callers)}" if callers and not sick else ""
+        says = f"The call graph shows nothing that {name} depends on"
+    spread = f"; its callers suffer too: {listed(callers)}" if callers and not sick else ""
     return Result(
         source=source,
         signal="calls",

@@ -40,7 +40,9 @@ def in_context(clues: list[Clue], needs: Needs) -> list[Clue]:
     clues = [replace(it, symptom=True) if (it.component, it.finding.mechanism) in witnesses else it for it in clues]
     diluted = _dilution([it for it in clues if it.component not in placed(needs)])
     return [
-        replace(it, weight=it.weight * _in_proportion(it, clues, needs) * diluted.get(it.component, 1) ** it.symptom)
+        replace(
+            it, weight=it.weight * _in_proportion(it, clues, needs) * diluted.get((it.component, it.finding.signal), 1)
+        )
         for it in clues
     ]
 
@@ -53,17 +55,21 @@ def _in_proportion(clue: Clue, clues: list[Clue], needs: Needs) -> float:
     return min(1, 0.3 + 2 * clue.rise / min((it.rise for it in callers), default=clue.rise))
 
 
-def _dilution(clues: list[Clue]) -> dict[str, float]:
+def _dilution(clues: list[Clue]) -> dict[tuple[str, str], float]:
     """Without a call graph: trouble thins out on its way up, so it began where it is most intense.
 
-    A delay is the largest part of the latency where it starts. Failures are the largest share of the requests there.
+    A delay is the largest part of the latency where it starts. Failures are the largest share of the requests there,
+    and those of a component that only waits may be its timeouts.
     """
-    factors: dict[str, float] = {}
-    for signal in ("errors", "latency"):  # the later one prevails
+    factors: dict[tuple[str, str], float] = {}
+    for signal in ("errors", "latency"):
         shifts = [it for it in clues if it.finding.signal == signal and it.rise and it.finding.strength >= CLEAR]
         intensity = {it.component: _intensity(it, shifts) for it in reversed(shifts)}
-        if most := max(intensity.values(), default=0):
-            factors |= {name: 0.4 + 0.6 * (own / most) ** 2 for name, own in intensity.items()}
+        most = max(intensity.values(), default=0)
+        for name, own in intensity.items():
+            if 0 <= own < most:
+                factors[name, signal] = 0.4 + 0.6 * (own / most) ** 2
+                factors[name, "errors"] = factors[name, signal] ** (3 if signal == "latency" else 1)
     return factors
 
 

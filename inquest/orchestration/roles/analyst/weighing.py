@@ -95,7 +95,8 @@ def _suspect(name: str, held: Held, needs: Needs, trouble: dict[str, float]) -> 
     suspect = Suspect(name, "other", held[name], 0, excuse if excused > 0.6 else None, casualties)
     suspect = replace(suspect, mechanism=_mechanism(suspect, held, needs))
     starved = any(clue.finding.mechanism == "pool" for clue in suspect.clues)
-    counted = [it for it in suspect.clues if it.finding.mechanism != "overload" or suspect.mechanism == "overload"]
+    overloaded = suspect.mechanism == "overload" and trouble[name]
+    counted = [it for it in suspect.clues if it.finding.mechanism != "overload" or overloaded]
     own = _any(clue.weight * (1 - excused * _inherited(clue, starved)) for clue in counted)
 
     known = placed(needs)
@@ -105,8 +106,8 @@ def _suspect(name: str, held: Held, needs: Needs, trouble: dict[str, float]) -> 
     )
     reach = explained / _loudness(symptoms.values()) if symptoms else 1
     score = own * (0.6 + 0.4 * reach) * (1 if trouble[name] else 0.3 + 0.5 * bool(casualties))
-    if symptoms and not casualties and _merely_busy(suspect.clues):
-        score *= 0.75
+    if trouble[name] and not casualties and _merely_busy(suspect.clues):
+        score *= 0.7
     if suspect.only_suffers:
         score *= 1 - 0.4 * max((_plain(held[it]) for it in held if not {name, it} <= known), default=0)
         if ADDRESS.search(name) and not excuse and not any(clue.hearsay for clue in suspect.clues):
@@ -161,6 +162,8 @@ def _reservations(best: Suspect, clues: list[Clue], guessed: bool) -> Iterator[s
     name = best.component
     if best.unwitnessed:
         yield f"Only its callers speak against {name}: nothing from {name} itself shows the fault"
+    elif _merely_busy(best.clues) and not best.casualties:
+        yield f"{name} is busier than usual, and nothing shows that it is slow, failing or at a limit"
     elif all(clue.hearsay or clue.finding.signal in CIRCUMSTANTIAL for clue in best.clues):
         yield f"Requests take another path through {name}, and nothing shows that they fail there"
     elif best.only_suffers and (blamed := [it.finding.data["peer"] for it in best.clues if it.blames]):

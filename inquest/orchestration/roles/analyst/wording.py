@@ -8,6 +8,7 @@ from inquest.orchestration.roles.analyst.advice import ADVICE
 from inquest.orchestration.roles.analyst.clues import Clue
 from inquest.orchestration.roles.analyst.weighing import Suspect
 
+USES = {"cpu": "CPU", "memory": "memory", "disk": "disk"}
 SETTING = re.compile(r"\(([\w.-]+) ?[=:] ?([^;→]+) → \1 ?[=:] ?([^;→]+)\)$")
 """How the changes probe ends a line whose diff alters one value."""
 
@@ -39,8 +40,8 @@ def _fault(name: str, fault: Clue) -> str:
         return f"{name} cuts its requests short"
     if data.get("gradual") and mechanism == "memory":
         return f"{name}'s memory keeps growing, like a leak"
-    if mechanism == "cpu" and fault.rise and not fault.full:
-        return f"{name} is burning far more CPU than usual"
+    if mechanism in USES and fault.levels[1] > fault.levels[0] and not fault.full:  # its limit is not known
+        return f"{name} uses far more {USES[mechanism]} than usual"
     return ADVICE[mechanism].headline.format(name)
 
 

@@ -33,7 +33,7 @@ async def finished(texts):
 async def test_the_why_chain_runs_from_the_users_to_the_cause():
     state = await report(BROKEN.metrics() | BROKEN.graph())
     steps = [claim.statement.partition(" rose")[0] for claim in state.autopsy.why_chain]
-    assert steps == ["edge's latency", "wallet's latency", "wallet's CPU"]
+    assert steps == ["edge's p90 latency", "wallet's p90 latency", "wallet's CPU"]
     assert state.autopsy.prevention == ["Alert on wallet's CPU use and throttling"]
 
 
@@ -55,7 +55,7 @@ async def test_questions_get_the_ledgers_verdict_a_measurement_or_an_admission()
             "The leading cause, with high confidence: wallet is short of CPU",
         ]
         assert (await ask("how is the memory of artwork?"))[0].startswith("artwork's memory is about as usual")
-        assert (await ask("who is affected?"))[0].startswith("edge's latency rose from")
+        assert (await ask("who is affected?"))[0].startswith("edge's p90 latency rose from")
         assert (await tell("say", "who is on call in Lisbon?")).text.startswith("The evidence that I have doesn't say")
 
 
