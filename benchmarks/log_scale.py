@@ -122,7 +122,7 @@ def found(run):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tenfold", action="store_true", help="also run ten million lines, which need 3 GB of disk")
+    parser.add_argument("--tenfold", action="store_true", help="also run ten million lines, which need 4 GB of disk")
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
