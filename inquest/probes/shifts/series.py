@@ -107,12 +107,20 @@ def split(series: Series, window: Window) -> tuple[Values, Values]:
     return series.values[before], series.values[(times >= 0) & ~before]
 
 
+def _lead_in(series: Series, window: Window) -> Values:
+    return series.values[(series.times >= (window.lead_in - window.onset).total_seconds()) & (series.times < 0)]
+
+
 def measure(series: Series, window: Window, *, falling: bool) -> Shift | None:
     """How far the series rose, or fell. None when it lacks a baseline or an aftermath."""
     before, after = split(series, window)
     if len(before) < 2 or not len(after):
         return None
     shift = judge(series.meaning, before, after, falling=falling)
+    if len(after) < 3 and len(early := _lead_in(series, window)):  # few points, and the onset may be given late
+        wider = judge(series.meaning, before, np.append(early[-1], after), falling=falling)
+        if wider.strength > shift.strength and abs(after[0] - wider.usual) > abs(wider.level - wider.usual) / 2:
+            shift, after = wider, np.append(early[-1], after)
     if (climb := _climb(series, window, falling)) and climb.strength > shift.strength:
         return climb
     if not shift.strength:

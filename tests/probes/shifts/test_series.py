@@ -41,6 +41,12 @@ def test_a_calm_point_does_not_move_the_start_or_end_the_episode():
     assert (it.at, it.until) == (ONSET, None)
 
 
+def test_with_few_points_the_one_just_before_a_late_onset_counts():
+    times = np.arange(-6060.0, 300, 300)
+    series = Series("m.csv", "a", "", "latency_ms", "", meaning("latency_ms", "", 1), times, 50 + 450 * (times > -100))
+    assert measure(series, WINDOW, falling=False).strength > 0.9
+
+
 def test_a_series_that_sat_at_100_percent_matters_when_it_moves():
     assert shift("availability (%)", 100 - 3 * between(0, 600)).strength > 0.9
 
