@@ -1,5 +1,6 @@
 """Gets one message into Slack exactly once, at the pace that Slack allows."""
 
+import asyncio
 import io
 import logging
 import time
@@ -36,13 +37,15 @@ class Letter:
 class Courier:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._channels, self._messages, self._in_flight = Turns(api.pace.post), Turns(api.pace.edit), Turns()
+        self._channels, self._messages = Turns(api.pace.post), Turns(api.pace.edit)
+        self._in_flight: dict[asyncio.Event, str] = {}
 
     async def post(self, letter: Letter, message: Json, record: Callable[[str], Awaitable[None]] | None = None) -> str:
         """Returns the message's `ts`. `record` gets it first, before any answer to the message is read."""
         channel, thread = letter.place
         metadata = {"event_type": "inquest_post", "event_payload": {"key": letter.key, "kind": letter.kind}}
         options = {"metadata": metadata, "unfurl_links": False, "unfurl_media": False, "mrkdwn": False}
+        landed = asyncio.Event()
 
         def same(other: Json) -> bool:
             if key := ((other.get("metadata") or {}).get("event_payload") or {}).get("key"):
@@ -51,13 +54,18 @@ class Courier:
 
         async def attempt(again: bool) -> str:
             ts = await self._find(letter, same) if again or letter.doubtful else None
-            async with self._channels.take(channel), self._in_flight.take(channel):
+            async with self._channels.take(channel):
+                self._in_flight[landed] = channel
                 ts = ts or await self._post(message, channel, thread_ts=thread or None, **options)
                 if record:
                     await record(ts)
                 return ts
 
-        return await self._api.retrying(attempt)
+        try:
+            return await self._api.retrying(attempt)
+        finally:
+            self._in_flight.pop(landed, None)
+            landed.set()
 
     async def upload(self, letter: Letter, files: Mapping[str, bytes]) -> None:
         """Files carry no metadata, so their names are the key."""
@@ -96,9 +104,9 @@ class Courier:
             await self._api.once("chat.postEphemeral", **where, **message)
 
     async def settled(self, channel: str) -> None:
-        """Waits until a post that is on its way has been recorded, since an answer can overtake its receipt."""
-        async with self._in_flight.take(channel):
-            pass
+        """Waits until the posts on their way are recorded, retries and all: an answer can overtake a receipt."""
+        for landed in [landed for landed, where in self._in_flight.items() if where == channel]:
+            await landed.wait()
 
     async def _find(self, letter: Letter, same: Callable[[Json], bool]) -> str | None:
         """Where the bot may not look, it posts again: twice is better than never."""

@@ -6,6 +6,8 @@ import signal
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from inquest.bot.slack import views
 from inquest.bot.slack.api import Pace
 from inquest.storage.database import Database
@@ -63,6 +65,17 @@ async def test_s11_every_post_appears_once_whatever_happens_to_it(slack, bot):
         await asyncio.sleep(0.02)
     assert [kind(post) for post in slack.posts()] == SERIAL
     assert slack.posts() == slack.posts(thread)
+
+
+@pytest.mark.parametrize("in_words", [False, True])
+async def test_an_answer_counts_when_it_overtakes_the_lost_receipt_of_its_prompt(slack, run, in_words):
+    slack.fail("chat.postMessage", "break", when=of("prompt"))
+    async with run(pace=Pace(post=0.01, edit=0.1, retry=0.5)) as bot:
+        thread = await slack.investigate(P1)
+        prompt = await slack.post(thread, "prompt")
+        await (slack.say("yes", thread) if in_words else slack.react(prompt, "+1"))
+        await slack.post(thread, "report")
+        assert [reply.kind for reply in (await bot.state()).fork.replies] == ["approve"]
 
 
 async def test_posts_wait_out_a_revoked_token_and_a_restart(slack, run):
