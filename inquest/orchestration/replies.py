@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from inquest.orchestration.artifacts import Reading, ReplyKind
 from inquest.orchestration.domains import domains_in
@@ -27,6 +28,7 @@ CLAUSES = (
     ("noun", r"B"),
     ("question", r"\?"),
 )
+NEGATES = r"(i )?(dont|do not|not|never|no need)\b"  # before an edit, it asks for the opposite
 
 PLAN_WORDS = (
     r"\b(investigators?|branch(es)?|fork\w*|parallel|serial\w*|plan|score|budget|cost|tokens?|expensive|deadline"
@@ -121,6 +123,8 @@ def _parse(phrases: list[Phrase], plan: list[Domain]) -> Draft | None:
     if re.search(r"^j+Y|[jcb],*$", "".join(phrase.symbol for phrase in phrases)):
         return None
     phrases = _significant(phrases)
+    if any(a.symbol in "NR" and re.match(NEGATES, a.text) and b.symbol in "RASOLU" for a, b in pairwise(phrases)):
+        return None
     draft = Draft(list(plan))
     while phrases:
         symbols = "".join(phrase.symbol for phrase in phrases)
