@@ -30,7 +30,7 @@ def _remark(run: Run, event: Event) -> None:
     if sum(item.kind == "reported" for item in state.evidence) >= MAX_REMARKS:
         run.gap(f"Only the first {MAX_REMARKS} remarks in the thread were read.")
         return
-    method = f"said in the thread at {run.now():%H:%M} UTC"
+    method = f"{intake.SAID} at {run.now():%H:%M} UTC"
     item = ledger.reported(state, event.text, event.by or "the thread", method, run.now())
     state.news.append(Notice(text="Someone in the thread says this. Take it into account.", evidence=[item]))
 

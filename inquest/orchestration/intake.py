@@ -11,7 +11,8 @@ from inquest.orchestration.run import Run
 from inquest.orchestration.when import find_onset
 
 WAITING = "Waiting for evidence"
-NEED_EVIDENCE = "I have no evidence to look at. Attach logs, metrics or traces, or paste what you see."
+NEED_EVIDENCE = "I have no evidence to look at. Attach logs, metrics or traces, or paste them in a code block."
+SAID = "said in the thread"
 
 
 async def _transcribe(run: Run, image: Image) -> Item | None:
@@ -76,8 +77,10 @@ async def _settle_onset(run: Run) -> None:
 
 
 async def _has_evidence(run: Run) -> bool:
+    """A line of talk, such as "fetching the logs now", is none. Several lines are a paste."""
     state = run.state
-    if state.evidence or any(file.rows for file in state.files):
+    shown = any("\n" in item.excerpt or not item.method.startswith(SAID) for item in state.evidence)
+    if shown or any(file.rows for file in state.files):
         return True
     return any(spec.live for spec in await run.world.probes.catalog(state.scope))
 

@@ -38,6 +38,13 @@ async def test_without_evidence_it_asks_once_and_goes_on_when_some_arrives(tmp_p
         assert (await r.tell(attachments=FILE)).outcome == "root_cause"
 
 
+async def test_talk_does_not_end_the_wait_for_evidence_and_pasted_lines_do(tmp_path):
+    async with rig(tmp_path) as r:
+        await r.run(attachments=[])
+        assert (await r.tell("say", "one moment, I am fetching the logs")).status == "paused"
+        assert (await r.tell("say", "NAME STATUS\nbilling-1 CrashLoopBackOff")).status == "resolved"
+
+
 async def test_i9_what_people_type_is_redacted_before_it_is_stored(tmp_path):
     async with rig(tmp_path, Actor(triage=[P1])) as r:
         await r.run("login with hunter2 fails", attachments=[Attachment(name="paste", text="password hunter2")])
