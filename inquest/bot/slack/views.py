@@ -175,7 +175,7 @@ def _report(post: Post, state: State) -> Json:
         rich(*(part for each in headline(state).lines for part in _points(each))),
         actions(*(button(text, action, state.id) for action, (text, shown) in offered.items() if shown)),
         footnote(
-            f"Judged by {reasoner}",
+            "Not judged" if state.degraded or state.status == "abandoned" else f"Judged by {reasoner}",
             f"marked {'right' if feedback.right else 'wrong'} by {name_in(feedback.by)}" if feedback else "",
             "mention me to ask about it",
         ),

@@ -194,6 +194,14 @@ async def test_a_screenshot_is_reported_evidence_and_the_next_in_line_is_told_it
     assert [item.source for item in first.evidence if item.kind == "reported"] == ["panel.png"]
 
 
+async def test_a_stopped_investigation_does_not_claim_to_be_judged(slack, bot):
+    thread = await slack.investigate(P1)
+    await slack.post(thread, "prompt")
+    await slack.click(slack.posts(thread)[0], "stop")
+    report = shown(await slack.post(thread, "report"))
+    assert "Not judged" in report and "Judged by" not in report
+
+
 async def test_without_evidence_it_asks_and_goes_on_with_a_dropped_file(slack, run, tmp_path):
     async with run(evidence=False) as bot:
         thread = await slack.investigate(SLOW)
