@@ -55,7 +55,7 @@ class Terminal:
             if state.prompt.number != asked:
                 asked = state.prompt.number
                 self._screen.print(Group(Text(), _question(state, state.prompt)))
-            await parts.engine.tell(id, await self._answer(state.prompt))
+            await parts.engine.tell(id, await self._answer(parts, state.prompt))
         return state
 
     async def _watch(self, parts: Parts, id: str) -> State:
@@ -92,10 +92,11 @@ class Terminal:
             self._activity = state.activity
             self._screen.tell(text(f"{state.activity}…"))
 
-    async def _answer(self, prompt: Prompt) -> Event:
+    async def _answer(self, parts: Parts, prompt: Prompt) -> Event:
         if self._replies:
-            words: str | None = self._replies.popleft()
-            self._screen.print(text(f"> {words}"))
+            given = self._replies.popleft()
+            self._screen.print(text(f"> {parts.probes.redact(given)}"))
+            words: str | None = given
         elif self._keyboard:
             words = await self._type(prompt.deadline)
         else:

@@ -66,6 +66,11 @@ def test_an_unclear_answer_is_asked_about_without_the_whole_plan_again(inquest, 
     assert (ran.err.count("Checkpoint"), ran.err.count("Please answer yes or no")) == (1, 1)
 
 
+def test_i9_a_reply_is_echoed_without_its_secrets(inquest, evidence):
+    ran = inquest("investigate", FORKS, *evidence, "--reply", "also check redis://:hunter2hunter2@cache:6379")
+    assert "> also check redis://" in ran.err and "hunter2" not in ran.err
+
+
 def test_str_shows_each_round(inquest, evidence):
     ran = inquest("str", "Payments are slow", *evidence, "--rounds", "1", "--json")
     (only,) = ran.json["rounds"]
