@@ -13,7 +13,9 @@ M = TypeVar("M", bound=BaseModel)
 Fact = tuple[str, str]
 
 MIN_QUOTE = 3
-REFERENCE = re.compile(r" ?[\[(]E[1-9]\d{0,2}(?:, ?E[1-9]\d{0,2})*[\])]")
+ID = re.compile(r"\bE[1-9]\d{0,2}\b")
+REFERENCE = re.compile(rf" ?[\[(]{ID.pattern}(?:(?:\W{{1,3}}|,? and ){ID.pattern})*[\])]")
+INVENTED = "<no such evidence>"
 FIGURE = re.compile(r"(?<![\w.])\d[\d,]*(?:\.\d+)?")
 
 
@@ -29,6 +31,8 @@ def refusal(claim: Claim, shown: Mapping[str, Item]) -> str | None:
     """Why the claim may not pass, if it may not."""
     if not claim.citations:
         return "it cites nothing"
+    if not REFERENCE.sub("", claim.statement).strip():
+        return "it says nothing"
     for citation in claim.citations:
         item = shown.get(citation.id)
         if item is None:
@@ -37,27 +41,31 @@ def refusal(claim: Claim, shown: Mapping[str, Item]) -> str | None:
             return f"its quote from {item.id} is too short to check"
         if not (holds(item.observation, citation.quote) or holds(item.excerpt, citation.quote)):
             return f"its quote does not occur in {item.id}"
+        if not holds(item.excerpt, citation.quote) and any(holds(str(a), citation.quote) for a in item.args.values()):
+            return f"its quote from {item.id} is only what was asked, not what was found"
     return None
 
 
-def screen(artifact: M, objection: Callable[[BaseModel], str | None]) -> tuple[M, list[str]]:
+def screen(artifact: M, objection: Callable[[BaseModel], str | None], known: str) -> tuple[M, list[str]]:
     """The artifact without the parts that draw an objection, and the objections.
 
-    References such as "[E7]" are taken out of all prose: only a checked citation may look like one.
+    References such as "[E7]" are taken out of all prose: only a checked citation may look like one. A bare
+    "E7" stays only if the `known` text holds it, as an item's id or as an error code.
     """
     objections: list[str] = []
+    real = set(ID.findall(known))
 
     def passed(value: Any) -> Any:
         if isinstance(value, str):
-            return REFERENCE.sub("", value)
+            return ID.sub(lambda id: id[0] if id[0] in real else INVENTED, REFERENCE.sub("", value)).strip()
         if isinstance(value, list):
-            return [kept for part in value if (kept := passed(part)) is not None]
+            return [kept for part in value if (kept := passed(part)) not in (None, "")]
         if not isinstance(value, BaseModel):
             return value
         if reason := objection(value):
             objections.append(reason)
             return None
-        return value.model_copy(update={name: passed(part) for name, part in value if name != "citations"})
+        return value.model_copy(update={name: passed(part) for name, part in value if name not in ("citations", "id")})
 
     return passed(artifact), objections
 

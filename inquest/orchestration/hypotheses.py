@@ -169,7 +169,7 @@ def absorb(state: State, assessment: Assessment, *, last_word: bool) -> None:
         contradicts = any(claim.stance == "contradicts" for claim in theory.claims)
         prevails = last_word or contradicts or theory.confidence > hypothesis.confidence
         if theory.claims and (prevails or not hypothesis.claims):
-            hypothesis.statement = clip(theory.statement, 300)
+            hypothesis.statement = clip(theory.statement, 300) or hypothesis.statement
             state.fixes[hypothesis.id] = theory.fix
         argue(state, hypothesis, theory.claims, first=prevails)
         weigh(state, hypothesis, theory.confidence if prevails else hypothesis.confidence)

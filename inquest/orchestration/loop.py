@@ -6,7 +6,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from inquest.orchestration import compaction, gate, hypotheses, probing
-from inquest.orchestration.artifacts import Assessment, Claim, Judgement, Theory
+from inquest.orchestration.artifacts import Assessment, Claim, Judgement, Theory, Verdict
 from inquest.orchestration.budget import REPEATS, TURNS, WORK_SHARE, Usage, share
 from inquest.orchestration.context import ARTIFACTS, Brief, Context, Entry, Notice, Results, Turn
 from inquest.orchestration.errors import ContextFullError, StalledError, UnavailableError
@@ -145,7 +145,8 @@ def _hand_in(run: Run, context: Context, artifact: BaseModel) -> None:
             return f"{clip(part.hypothesis, 40)} is not the id of a hypothesis"
         return hypotheses.objection(state, part, list(shown.values())) if isinstance(part, Theory) else None
 
-    passed, refused = gate.screen(artifact, objection)
+    known = [state.incident.description, *(f"{it.id} {it.excerpt}" for it in state.evidence)]
+    passed, refused = gate.screen(artifact, objection, " ".join(known))
     if refused and _count(context, "refusals") == 1:
         reasons = "".join(f"\n- {reason}" for reason in refused[:10])
         text = f"The gate refused these. Mend or drop them, and hand in the whole again.{reasons}"
@@ -154,10 +155,18 @@ def _hand_in(run: Run, context: Context, artifact: BaseModel) -> None:
         run.gap(
             f"The gate dropped {len(refused)} claim(s) of the {context.id} role that the evidence did not bear out."
         )
+    if _void(run, artifact, passed):
+        return _give_up(run, context, "its ranking named none of the hypotheses")
     if isinstance(passed, Assessment):
         hypotheses.absorb(state, passed, last_word=not context.id.startswith("branch"))
     context.done[context.step] = passed.model_dump(mode="json")
     return None
+
+
+def _void(run: Run, artifact: BaseModel, passed: BaseModel) -> bool:
+    """A ranking that the gate has emptied is no verdict, though it would read as "nothing is wrong"."""
+    emptied = isinstance(artifact, Verdict) and isinstance(passed, Verdict) and artifact.ranking and not passed.ranking
+    return bool(emptied and hypotheses.alive(run.state))
 
 
 def _malformed(run: Run, context: Context, problem: str) -> None:

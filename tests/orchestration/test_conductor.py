@@ -107,7 +107,7 @@ async def test_two_contradictory_causes_go_to_a_person_and_a_compound_cause_does
     assert (state.outcome, state.escalation, state.causes) == ("root_cause", None, ["H1", "H2"])
 
 
-@pytest.mark.parametrize("failure", [Turn(problem="cut off"), StalledError("no answer in time")])
+@pytest.mark.parametrize("failure", [Turn(problem="cut off"), StalledError("no answer"), verdict(("billing", 0.9))])
 async def test_a_failing_adjudicator_is_retried_once_and_then_the_report_is_degraded(tmp_path, failure):
     state, _ = await investigate(tmp_path, adjudicator=[failure, agrees])
     assert (state.outcome, state.degraded) == ("root_cause", False)

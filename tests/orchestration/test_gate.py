@@ -4,7 +4,7 @@ from inquest.orchestration import gate
 from inquest.orchestration.artifacts import Citation, Claim
 from inquest.orchestration.evidence import MAX_EXCERPT, Finding, Item, Result
 from inquest.orchestration.ledger import itemise
-from tests.support.core import NOON, assessment, believes, call, claim, investigate, seen, theory
+from tests.support.core import NOON, Actor, assessment, believes, call, claim, investigate, rig, seen, theory
 
 ITEM = Item(
     id="E1",
@@ -36,6 +36,13 @@ def test_a_claim_passes_only_with_real_quotes(citations, reason):
     assert gate.refusal(citing(*citations), {"E1": ITEM}) == reason
 
 
+def test_i1_a_role_cannot_quote_its_own_search_back_as_a_finding():
+    asked = {"args": {"text": "disk wiped|pool"}, "observation": "1 line matches “disk wiped|pool”"}
+    shown = {"E1": ITEM.model_copy(update=asked)}
+    assert "only what was asked" in gate.refusal(citing(("E1", "disk wiped")), shown)
+    assert gate.refusal(citing(("E1", "pool"), ("E1", "1 line matches “disk wiped")), shown) is None
+
+
 def test_figures_that_the_items_do_not_hold_are_listed():
     assert gate.unheld_figures("1047 queries wait, 3 times as many on p99", [ITEM]) == ["3"]
 
@@ -63,6 +70,28 @@ async def test_i1_an_invented_claim_goes_back_once_and_never_reaches_the_report(
     published = state.packet().model_dump_json()
     assert "THE LIE" not in published and "E99" not in published
     assert any("gate dropped 2 claim(s)" in gap for gap in state.gaps)
+
+
+@pytest.mark.parametrize(
+    ("written", "published"),
+    [
+        ("scale up [E98; E2] (E97 and E96)", "scale up"),
+        ("read E99 again, and E2", "read <no such evidence> again, and E2"),
+        ("look up E42 and E11000", "look up E42 and E11000"),
+    ],
+)
+async def test_i1_no_prose_refers_to_evidence_that_does_not_exist(tmp_path, written, published):
+    async with rig(tmp_path, Actor(serial=[call("cpu"), assessment(next_probes=[written, " "])])) as r:
+        assert (await r.run("billing fails with error E42")).next_probes == [published]
+
+
+async def test_a_claim_or_a_theory_without_words_is_never_a_headline(tmp_path):
+    def wordless(context):
+        cited = claim(seen(context)[-1])
+        return assessment(theory([cited]) | {"statement": " "}, impact=cited | {"statement": "[E2]"})
+
+    state, _ = await investigate(tmp_path, serial=[call("cpu"), wordless])
+    assert (state.summary, state.impact) == ("Likely cause: billing: cpu", None)
 
 
 async def test_a_mended_claim_passes_without_a_gap(tmp_path):
