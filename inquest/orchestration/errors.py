@@ -13,6 +13,10 @@ class LeaseError(InquestError):
     """Another process is working on this investigation."""
 
 
+class UnknownError(InquestError):
+    """There is no such investigation. It may have been purged."""
+
+
 class ProbeError(Exception):
     """A probe could not look. That is a gap, never evidence."""
 

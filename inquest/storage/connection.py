@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import aiosqlite
 from pydantic import ValidationError
 
-from inquest.orchestration.errors import InquestError, StoreError
+from inquest.orchestration.errors import InquestError, StoreError, UnknownError
 from inquest.storage import schema
 
 T = TypeVar("T")
@@ -48,8 +48,8 @@ def explained(path: Path) -> Iterator[None]:
         raise InquestError("That is not valid UTF-8 text. Type it again.") from None
 
 
-def unknown(id: str) -> InquestError:
-    return InquestError(f"There is no investigation {id!r}. `inquest list` shows the ids.")
+def unknown(id: str) -> UnknownError:
+    return UnknownError(f"There is no investigation {id!r}. `inquest list` shows the ids.")
 
 
 class Connection(aiosqlite.Connection):

@@ -16,7 +16,7 @@ from inquest.bot.slack.desk import Desk
 from inquest.bot.slack.evidence import evidence
 from inquest.bot.slack.people import id_in
 from inquest.bot.tasks import Tasks, Turns
-from inquest.orchestration.errors import InquestError, StoreError
+from inquest.orchestration.errors import InquestError, StoreError, UnknownError
 from inquest.orchestration.state import Post, State
 
 log = logging.getLogger(__name__)
@@ -61,7 +61,8 @@ class Sender:
             try:
                 while self._due[job, id]:
                     self._due[job, id] = False
-                    await self._api.persist(partial(job, id), OutageError, StoreError, SlackError)
+                    with suppress(UnknownError):  # purged while an edit waited for its turn
+                        await self._api.persist(partial(job, id), OutageError, StoreError, SlackError)
             finally:
                 del self._due[job, id]
 
