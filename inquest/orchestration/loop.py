@@ -49,6 +49,11 @@ def _append(run: Run, context: Context, entry: Entry) -> None:
     run.touch(context)
 
 
+def _title(context: Context) -> str:
+    role = context.role.replace("_", " ")
+    return f"{role} of {context.id.replace('-', ' ')}" if context.id.startswith("branch") else role
+
+
 def _count(context: Context, what: str) -> int:
     context.counts[what] = context.counts.get(what, 0) + 1
     return context.counts[what]
@@ -107,7 +112,7 @@ def _catch_up(run: Run, context: Context) -> None:
     if context.probes and not context.stopped and (limit := _limit(run, context)):
         context.stopped = limit
         if context.step != "first-look" or "limit" not in limit:
-            run.gap(f"The {context.id} role was stopped early: {limit}.")
+            run.gap(f"The {_title(context)} was stopped early: {limit}.")
         text = f"This role is stopped, since {limit}. No more probes will run. Hand in what you have now."
         _append(run, context, Notice(text=text, last_turn=True))
 
@@ -152,9 +157,7 @@ def _hand_in(run: Run, context: Context, artifact: BaseModel) -> None:
         text = f"The gate refused these. Mend or drop them, and hand in the whole again.{reasons}"
         return _append(run, context, Notice(text=text))
     if refused:
-        run.gap(
-            f"The gate dropped {len(refused)} claim(s) of the {context.id} role that the evidence did not bear out."
-        )
+        run.gap(f"Claims that the evidence did not bear out were dropped: {len(refused)} from the {_title(context)}.")
     if _void(run, artifact, passed):
         return _give_up(run, context, "its ranking named none of the hypotheses")
     if isinstance(passed, Assessment):
@@ -178,7 +181,7 @@ def _malformed(run: Run, context: Context, problem: str) -> None:
 
 def _give_up(run: Run, context: Context, problem: str) -> None:
     if context.role in JUDGES or context.reasoner == "analyst":
-        run.gap(f"The {context.id} role gave no usable answer in two tries: {problem}.")
+        run.gap(f"The {_title(context)} gave no usable answer in two tries: {problem}.")
         context.done[context.step] = None
     else:
         _hand_over(run, context, f"its replies could not be used ({problem})")

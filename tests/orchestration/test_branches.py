@@ -147,5 +147,5 @@ async def test_four_results_at_once_all_pass_through_the_gate(tmp_path):
 
     four = triage(["timeline", "state", "infra", "llm"], systems=4, tried=2)
     state, _ = await investigate(tmp_path, triage=[four], serial=IDLE, investigator=[CONFIRMS[0], lies])
-    assert sum("gate dropped" in gap for gap in state.gaps) == 4
+    assert sum("were dropped" in gap for gap in state.gaps) == 4
     assert "made up" not in state.packet().model_dump_json()

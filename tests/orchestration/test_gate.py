@@ -69,7 +69,7 @@ async def test_i1_an_invented_claim_goes_back_once_and_never_reaches_the_report(
     assert "The gate refused" in model.heard("serial")
     published = state.packet().model_dump_json()
     assert "THE LIE" not in published and "E99" not in published
-    assert any("gate dropped 2 claim(s)" in gap for gap in state.gaps)
+    assert any("were dropped: 2 from the investigator" in gap for gap in state.gaps)
 
 
 @pytest.mark.parametrize(
