@@ -1,19 +1,15 @@
 """One signal of one component, before against after."""
 
-from datetime import UTC, timedelta
-
 from pydantic import Field
 
 from inquest.orchestration.errors import BadCallError
-from inquest.orchestration.evidence import Chart, Result
+from inquest.orchestration.evidence import Result
 from inquest.probes.probe import Args, View
 from inquest.probes.shifts.look import Look
-from inquest.probes.shifts.metrics import described
+from inquest.probes.shifts.metrics import chart, described
 from inquest.probes.shifts.series import TABLES, Series, Shift, measure, query, read, step_of
 from inquest.probes.shifts.window import Window, window
 from inquest.probes.wording import clip, listed
-
-CHART_POINTS = 120  # on each side of the onset
 
 
 class Comparison(Args):
@@ -52,14 +48,4 @@ def _result(series: Series, shift: Shift, period: Window, sql: str) -> Result:
     seen.data["illustrates"] = True  # the surveys have found it already, if it is notable
     look = Look([seen], str(seen.data["says"]), [series.source], sql, period)
     result = look.result(f"compare({series.component}, {series.name})", seen.signal, "{}.")
-    return result.model_copy(update={"chart": _chart(series, shift, period)})
-
-
-def _chart(series: Series, shift: Shift, period: Window) -> Chart:
-    reach = max(3 * period.seconds, 3600)
-    near = [(t, value) for t, value in zip(series.times, series.values, strict=True) if -reach <= t <= period.seconds]
-    before, after = [it for it in near if it[0] < 0], [it for it in near if it[0] >= 0]
-    onset = period.onset.replace(tzinfo=UTC)
-    points = before[-CHART_POINTS:] + after[:: len(after) // CHART_POINTS + 1]
-    title = clip(f"{series.component}: {series.name} {series.labels}")
-    return Chart(title=title, points=[(onset + timedelta(seconds=t), it) for t, it in points], baseline=shift.usual)
+    return result.model_copy(update={"chart": chart(series, shift, period)})

@@ -1,12 +1,12 @@
 """What the statistical probes share: a look at one table, and its wording as a result."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
 from pydantic import Field
 
-from inquest.orchestration.evidence import MAX_FINDINGS, Finding, Mechanism, Result
+from inquest.orchestration.evidence import MAX_FINDINGS, Chart, Finding, Mechanism, Result
 from inquest.probes.probe import Args, utc
 from inquest.probes.shifts.scales import NOTABLE
 from inquest.probes.shifts.window import Window
@@ -25,6 +25,7 @@ class Look:
     sources: list[str]
     method: str
     window: Window | None
+    draw: Callable[[Finding], Chart | None] = lambda _: None
 
     def result(self, call: str, signal: str, nothing: str) -> Result:
         """`nothing` says that nothing was found, with a place for what was checked."""
@@ -35,6 +36,7 @@ class Look:
             first = next((it for it in notable if it.mechanism), notable[0])
             others = [it.component for it in notable if it.component not in ("", first.component)]
             observation = f"{first.data['says']}{f'; also changed: {listed(others)}' if others else ''}."
+        faults = sorted((it for it in notable if it.mechanism), key=lambda it: bool(it.data.get("symptom")))
         return Result(
             source=listed(sorted({finding.source for finding in notable} or set(self.sources)), 100),
             signal=signal,
@@ -42,6 +44,7 @@ class Look:
             method=f"-- {clip(call)}\n{self.method}",
             found=bool(notable),
             findings=ranked[:MAX_FINDINGS],
+            chart=self.draw(faults[0]) if faults else None,
             start=utc(self.window.start) if self.window else None,
             end=utc(self.window.end) if self.window else None,
         )

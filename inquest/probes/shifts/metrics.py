@@ -4,12 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from datetime import timedelta
+from datetime import UTC, timedelta
+from functools import partial
 
 import numpy as np
 
 from inquest.orchestration.errors import ProbeError
-from inquest.orchestration.evidence import Finding
+from inquest.orchestration.evidence import Chart, Finding
 from inquest.probes.probe import View
 from inquest.probes.shifts.look import Look, finding, owner, strongest
 from inquest.probes.shifts.scales import CLEAR, NOTABLE, ramp
@@ -20,6 +21,7 @@ from inquest.probes.wording import clip, clock, count
 
 INDIRECT = 0.4  # for a host's series, a caller's view of unnamed callees, and what is not understood
 FAILING = 10  # percent. A gauge that is stuck at 100 is more likely unwired than true.
+CHART_POINTS = 120  # on each side of the onset
 RULE = "-- each series: its worst rolling median from t = 0 to {end:.0f}, against the median and spread of the rest"
 
 
@@ -40,7 +42,15 @@ def look(view: View, component: str | None = None) -> Look:
     findings += [it for it in _by_signal(shifts, known) if view.onset or it.strength >= CLEAR]
     checked = f"{len(shifts):,} metric series of {count(len(known), 'component')}"
     sql = query("metrics", period.onset, step_of("metrics", period.seconds), component)
-    return Look(findings, checked, [it.source for it in every], f"{sql}\n{RULE.format(end=period.seconds)}", period)
+    method = f"{sql}\n{RULE.format(end=period.seconds)}"
+    return Look(findings, checked, [it.source for it in every], method, period, partial(_behind, shifts, period))
+
+
+def _behind(shifts: list[tuple[Series, Shift]], period: Window, seen: Finding) -> Chart | None:
+    named = seen.component, seen.data.get("series"), seen.data.get("after")
+    return next(
+        (chart(it, shift, period) for it, shift in shifts if (it.component, it.name, shift.level) == named), None
+    )
 
 
 def shifted(series: Series, period: Window) -> Shift | None:
@@ -166,6 +176,16 @@ def described(series: Series, shift: Shift, known: Collection[str] = (), *, host
         gradual=shift.gradual,
         symptom=signal.name in (*SYMPTOMS, "backlog") and not indirect,
     )
+
+
+def chart(series: Series, shift: Shift, period: Window) -> Chart:
+    reach = max(3 * period.seconds, 3600)
+    near = [(t, value) for t, value in zip(series.times, series.values, strict=True) if -reach <= t <= period.seconds]
+    before, after = [it for it in near if it[0] < 0], [it for it in near if it[0] >= 0]
+    onset = period.onset.replace(tzinfo=UTC)
+    points = before[-CHART_POINTS:] + after[:: len(after) // CHART_POINTS + 1]
+    title = clip(f"{series.component}: {series.name} {series.labels}")
+    return Chart(title=title, points=[(onset + timedelta(seconds=t), it) for t, it in points], baseline=shift.usual)
 
 
 def _full(every: list[Series], period: Window) -> Iterator[Finding]:

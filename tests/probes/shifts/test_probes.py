@@ -17,6 +17,8 @@ async def test_metrics_that_shifted_vanished_or_went_silent():
     ]
     async with bench(metrics=rows) as it:
         assert (await it.run("saturation")).observation == "wallet's CPU rose from 20% to 95%."
+        chart = (await it.run("metric_shifts")).chart
+        assert (chart.title, chart.baseline, chart.points[-1][1]) == ("wallet: cpu_percent", 20, 95)
         assert blames(await it.run("vanished_traffic")) == [("edge", None), ("ledger", "crash")]
         compared = await it.run("compare", component="edge", signal="traffic")
         assert not compared.found
