@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar
 
-import duckdb
 from pydantic import BaseModel, ConfigDict
 
 from inquest.orchestration.evidence import Domain, Result
+
+Answer = tuple[list[str], list[tuple[Any, ...]]]
+"""A query's column names and rows."""
 
 
 class Args(BaseModel):
@@ -19,22 +21,18 @@ class Args(BaseModel):
 
 @dataclass(frozen=True)
 class View:
-    """One probe call's cursor on a snapshot. It lives in a worker thread."""
+    """One probe call's access to a snapshot. It lives in a worker thread."""
 
-    cursor: duckdb.DuckDBPyConnection
+    here: Callable[[str, dict[str, Any]], Answer]
     onset: datetime | None
     """UTC without a zone, like the tables' times."""
-    apart: Callable[[str, dict[str, Any], tuple[int, int] | None], tuple[list[str], list[tuple[Any, ...]]]]
+    apart: Callable[[str, dict[str, Any], tuple[int, int] | None], Answer]
     """Runs a query in a process of its own, as `child.answer` does. For whatever holds a model's SQL or pattern."""
 
     def rows(self, sql: str, params: Mapping[str, Any] | None = None, *, apart: bool = False) -> list[dict[str, Any]]:
         """Runs a query with `$name` parameters. `$onset` is always there."""
         used = {name: value for name, value in {"onset": self.onset, **(params or {})}.items() if f"${name}" in sql}
-        if apart:
-            names, rows = self.apart(sql, used, None)
-        else:
-            rows = self.cursor.execute(sql, used).fetchall()
-            names = [column[0] for column in self.cursor.description]
+        names, rows = self.apart(sql, used, None) if apart else self.here(sql, used)
         return [dict(zip(names, row, strict=True)) for row in rows]
 
     def has(self, sql: str) -> bool:

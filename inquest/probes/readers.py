@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,13 +14,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import duckdb
 
 from inquest.orchestration.errors import ProbeError
 from inquest.orchestration.evidence import Scope
-from inquest.probes.probe import View, naive
+from inquest.probes.probe import Answer, View, naive
 from inquest.probes.tables import TABLES
 
 T = TypeVar("T")
@@ -29,6 +30,7 @@ WORKERS_PER_SNAPSHOT = 3
 IDLE_SNAPSHOTS = 12
 IDLE_BYTES = 128 << 20
 SECONDS = 60.0
+KEPT_ANSWERS, KEPT_BYTES, WORTH_KEEPING = 32, 128 << 10, 0.02  # of a snapshot; of one answer; seconds
 
 LOCKED_DOWN: dict[str, str | bool | int | float | list[str]] = {
     "enable_external_access": False,
@@ -51,6 +53,19 @@ class _Snapshot:
     turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(WORKERS_PER_SNAPSHOT))
     lock: threading.Lock = field(default_factory=threading.Lock)
     connection: duckdb.DuckDBPyConnection | None = None
+    answers: dict[str, bytes] = field(default_factory=dict)
+
+    def answer(self, cursor: duckdb.DuckDBPyConnection, setup: str, sql: str, params: dict[str, Any]) -> Answer:
+        """A snapshot never changes, and probes share queries, so the answers to slow ones are kept."""
+        key, began = f"{setup}{sql}{params!r}", time.monotonic()
+        if kept := self.answers.get(key):
+            return cast(Answer, pickle.loads(kept))
+        rows = cursor.execute(sql, params).fetchall()
+        answer = [column[0] for column in cursor.description], rows
+        if time.monotonic() - began > WORTH_KEEPING and len(kept := pickle.dumps(answer)) < KEPT_BYTES:
+            with self.lock:
+                self.answers = dict([*self.answers.items(), (key, kept)][-KEPT_ANSWERS:])
+        return answer
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
         with self.lock:
@@ -76,9 +91,9 @@ class _Job:
         cursor = self.cursor = snapshot.cursor()
         try:
             database = cursor.execute("SELECT current_database()").fetchall()[0][0]
-            cursor.execute(_setup(scope, database))
+            cursor.execute(setup := _setup(scope, database))
             apart = partial(self._apart, str(snapshot.path), APART, _setup(scope, snapshot.path.stem))
-            return read(View(cursor, naive(scope.onset), apart))
+            return read(View(partial(snapshot.answer, cursor, setup), naive(scope.onset), apart))
         finally:
             with self.lock:
                 self.cursor = None
