@@ -17,6 +17,7 @@ LATE = timedelta(minutes=2)
 BRIEF = timedelta(seconds=90)
 BACKGROUND = 0.25  # a finding's strength
 CLOSE = 0.6  # of the leader's confidence
+SURVEYS = ("metric_shifts", "log_patterns", "span_origins")
 OLD = timedelta(hours=2)
 
 
@@ -159,7 +160,8 @@ def _restated(diagnosis: Diagnosis, leading: Hypothesis) -> Iterator[Objection]:
 
 def _blip(diagnosis: Diagnosis, leading: Hypothesis) -> Iterator[Objection]:
     """Errors and slow requests come in bursts on any day. A full disk or an expired certificate does not."""
-    seen = [item.end - item.scope.onset for item, _ in diagnosis.support(leading) if item.end and item.scope.onset]
+    compared = [item for item in diagnosis.notes.items if item.probe in SURVEYS]
+    seen = [item.end - item.scope.onset for item in compared if item.end and item.scope.onset]
     if seen and max(seen) < BRIEF and leading.mechanism in ("slow", "errors", "network"):
         text = f"The evidence covers only {max(seen).total_seconds():.0f} s after the onset, so this may be a blip"
         yield _object(text, leading, "survivorship", [])
