@@ -15,6 +15,7 @@ from inquest.probes.wording import clock, lasting, listed
 
 LOOKS = {"metrics": metrics.look, "spans": spans.look, "logs": logs.look}
 TIMEOUT = 10  # times the usual latency, which is about where timeouts are set
+AS_MUCH = 0.8  # of a suspect's own strength: a milder stir elsewhere doesn't explain it
 SLACK = 30  # seconds by which clocks and sparse requests blur an order
 
 
@@ -38,6 +39,8 @@ def degraded(view: View) -> tuple[list[Finding], str]:
 
 def degraded_first(view: View, args: Where) -> Result:
     faults, method = degraded(view)
+    own = max((it.strength for it in faults if it.component == args.component), default=0)
+    faults = [it for it in faults if it.component == args.component or it.strength >= AS_MUCH * own]
     firsts: dict[str, tuple[datetime, Finding]] = {}
     for at, fault in sorted(((it.at, it) for it in faults if it.at), key=lambda pair: pair[0]):
         for name in filter(None, (fault.component, fault.data.get("peer"))):  # a line that blames it dates it too
@@ -106,6 +109,8 @@ def dependencies(view: View, args: Suspect) -> Result:
         says += f", but {listed(dark)} could not be checked" * bool(dark)
     else:
         says = f"The call graph shows nothing that {name} depends on"
+    placed = _restated(says, name, source, "calls")
+    placed.data["called"] = any(name in callees for callees in calls.values())
     spread = f"; its callers suffer too: {listed(callers)}" if callers and not sick else ""
     return Result(
         source=source,
@@ -113,7 +118,7 @@ def dependencies(view: View, args: Suspect) -> Result:
         observation=f"{says}{spread}.",
         method=f"dependencies({name}): the call graph below it, and the {method}",
         found=bool(sick),
-        findings=[_restated(says, name, source, "calls"), *sick[:5]],
+        findings=[placed, *sick[:5]],
     )
 
 
@@ -121,7 +126,7 @@ def _could_explain(theirs: Finding, own: Finding) -> bool:
     """Failures pass up to a caller, and so does a delay. A delay turns into failures only if it is long."""
     slower = theirs.mechanism == "slow" and own.mechanism == "errors"
     brief = 0 < float(theirs.data.get("after") or 0) < TIMEOUT * float(theirs.data.get("before") or 0)
-    return theirs.strength >= 0.8 * own.strength and not (slower and brief)
+    return theirs.strength >= AS_MUCH * own.strength and not (slower and brief)
 
 
 def _restated(says: str, component: str, source: str, signal: str, at: datetime | None = None) -> Finding:

@@ -152,9 +152,11 @@ def _there_before(diagnosis: Diagnosis, leading: Hypothesis) -> Iterator[Objecti
 
 
 def _restated(diagnosis: Diagnosis, leading: Hypothesis) -> Iterator[Objection]:
+    """Trouble that was traced to a callee with sound dependencies is more than the symptom."""
     findings, impact = diagnosis.findings(leading), diagnosis.notes.brief.impact
     quotes = [citation.quote for citation in impact.citations] if impact else []
-    if findings and all(it.text in quotes for it in findings):
+    traced = any(it.data.get("called") for item, _ in diagnosis.support(leading) for it in item.findings)
+    if findings and not traced and all(it.text in quotes for it in findings):
         yield _object(f"That {leading.component} suffers is the symptom, and no cause", leading, "closing_early", [])
 
 
