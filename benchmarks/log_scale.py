@@ -5,6 +5,7 @@ there, and one fatal line. Each program runs in a process of its own, so start-u
 """
 
 import argparse
+import compileall
 import json
 import os
 import random
@@ -125,6 +126,7 @@ def main():
     parser.add_argument("--tenfold", action="store_true", help="also run ten million lines, which need 4 GB of disk")
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
+    compileall.compile_dir(Path(__file__).parents[1] / "inquest", quiet=1)  # as pip does for both when it installs
     with tempfile.TemporaryDirectory() as folder:
         log = write(Path(folder, "app.log"), LINES)
         runs = [

@@ -57,7 +57,7 @@ def _episodes(view: View, table: str) -> Iterator[Episode]:
     step = max(covered // 1000, 1) if table == "metrics" else max(covered // 200, 5)
     ends = [(last - origin).total_seconds() for _, last in stretches]
     for kind in (table, "durations") if table == "logs" else (table,):
-        for series in read(view, query(kind, origin, step)):
+        for series in read(view, query(view, kind, origin, step)):
             means = series.meaning
             if means.signal.name in (*SYMPTOMS, *RESOURCES, "restarts", "lag") and not (means.outbound or means.shared):
                 yield from _bad_runs(series, origin, ends)

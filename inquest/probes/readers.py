@@ -62,9 +62,9 @@ class _Snapshot:
             return cast(Answer, pickle.loads(kept))
         rows = cursor.execute(sql, params).fetchall()
         answer = [column[0] for column in cursor.description], rows
-        if time.monotonic() - began > WORTH_KEEPING and len(kept := pickle.dumps(answer)) < KEPT_BYTES:
+        if time.monotonic() - began > WORTH_KEEPING and len(packed := pickle.dumps(answer)) < KEPT_BYTES:
             with self.lock:
-                self.answers = dict([*self.answers.items(), (key, kept)][-KEPT_ANSWERS:])
+                self.answers = dict([*self.answers.items(), (key, packed)][-KEPT_ANSWERS:])
         return answer
 
     def cursor(self) -> duckdb.DuckDBPyConnection:

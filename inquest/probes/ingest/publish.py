@@ -11,11 +11,13 @@ from inquest.probes.redact import Redactor, literal
 from inquest.probes.tables import TABLES
 
 MAX_MESSAGE = 100_000
+MANY_LINES = 100_000
 TEXT = ("VARCHAR", "JSON")
 
 
 def publish(stage: Stage, path: Path, redactor: Redactor, files: list[FileRead]) -> Loaded:
-    stage.run(f"ATTACH {literal(str(path))} AS snapshot (BLOCK_SIZE 65536)")
+    small = stage.run("SELECT count(*) FROM logs") < MANY_LINES  # Small blocks save space, and large ones time.
+    stage.run(f"ATTACH {literal(str(path))} AS snapshot {'(BLOCK_SIZE 65536)' * small}")
     for table, columns in TABLES.items():
         declared = (f"{name} {kind}{_compression(name, kind)}" for name, kind in columns.items())
         stage.run(f"CREATE TABLE snapshot.{table} ({', '.join(declared)})")

@@ -22,7 +22,7 @@ def compare(view: View, args: Comparison) -> Result:
     names = []
     for table in (*TABLES, "durations"):
         if period := window(view, table if table in TABLES else "logs"):
-            sql = query(table, period.onset, step_of(table, period.seconds), args.component)
+            sql = query(view, table, period.onset, step_of(table, period.seconds), args.component)
             every = read(view, sql)
             names += [series.name for series in every]
             shifts = [

@@ -97,7 +97,7 @@ def _unusual(row: Row, period: Window | None) -> float:
 
 def _slower(view: View, period: Window, component: str | None) -> list[Finding]:
     """By the durations that the lines state."""
-    sql = series.query("durations", period.onset, series.step_of("logs", period.seconds), component)
+    sql = series.query(view, "durations", period.onset, series.step_of("logs", period.seconds), component)
     shifts = ((it, series.measure(it, period, falling=False)) for it in series.read(view, sql))
     return [metrics.described(it, shift) for it, shift in shifts if shift and shift.strength >= CLEAR]
 

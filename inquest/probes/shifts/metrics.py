@@ -29,7 +29,7 @@ def look(view: View, component: str | None = None) -> Look:
     period = window(view, "metrics")
     if period is None:
         raise ProbeError("No metric has a time.")
-    every = read(view, query("metrics", period.onset, step_of("metrics", period.seconds), component))
+    every = read(view, query(view, "metrics", period.onset, step_of("metrics", period.seconds), component))
     findings = [*_full(every, period), *_silent(every, period)]
     if not view.onset:  # nothing marks a "before", so the first half stands in for it
         middle = period.start + (period.end - period.start) / 2
@@ -41,7 +41,7 @@ def look(view: View, component: str | None = None) -> Look:
     known = {series.component for series in every}
     findings += [it for it in _by_signal(shifts, known) if view.onset or it.strength >= CLEAR]
     checked = f"{len(shifts):,} metric series of {count(len(known), 'component')}"
-    sql = query("metrics", period.onset, step_of("metrics", period.seconds), component)
+    sql = query(view, "metrics", period.onset, step_of("metrics", period.seconds), component)
     method = f"{sql}\n{RULE.format(end=period.seconds)}"
     return Look(findings, checked, [it.source for it in every], method, period, partial(_behind, shifts, period))
 

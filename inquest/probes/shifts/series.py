@@ -19,6 +19,7 @@ Values = NDArray[np.float64]
 FULL = 90  # percent of a resource
 FILLS = ("memory", "disk", "pool", "backlog", "lag")
 BLOCKS = 10
+SAMPLE = 10_000  # lines whose durations are read
 LASTING = 240  # seconds
 TABLES = ("metrics", "spans", "logs")
 POINTS_OF = {
@@ -41,7 +42,7 @@ POINTS_OF = {
       '_(ms|seconds)"?[=:]"?([0-9.]+)', ' \2\1'), '(?i)\b(?:in|took|latency|duration|elapsed|\w*time)["=: ]+'
       || '([0-9]+(?:\.[0-9]+)?) ?(ms|us|µs|s|sec|seconds)\b', ['n', 'unit']) AS took
     FROM logs WHERE {where} AND coalesce(level, '') NOT IN ('ERROR', 'FATAL')
-      AND hash(line) % (SELECT count(*) // 10000 + 1 FROM logs) = 0 OFFSET 0)
+      AND hash(line) % {every} = 0 OFFSET 0)
   WHERE took.n <> '' GROUP BY 1, floor({t} / {step}) HAVING count(*) >= 3""",
 }
 
@@ -73,10 +74,12 @@ class Shift:
     gradual: bool = False
 
 
-def query(table: str, origin: datetime, step: float, component: str | None = None) -> str:
+def query(view: View, table: str, origin: datetime, step: float, component: str | None = None) -> str:
     """A table, or the durations that log lines state, as series, with a point for every `step` seconds."""
     t = f"epoch(ts - TIMESTAMP '{origin}')"
-    points = POINTS_OF[table].format(t=t, step=f"{step:.0f}", where=f"ts IS NOT NULL{where(component)}")
+    # As a subquery, the sample would be taken only after the slow patterns had run on every line.
+    every = view.rows("SELECT count(*) AS n FROM logs")[0]["n"] // SAMPLE + 1 if table == "durations" else 1
+    points = POINTS_OF[table].format(t=t, every=every, step=f"{step:.0f}", where=f"ts IS NOT NULL{where(component)}")
     return f"""SELECT component, instance, name, labels, arg_min(source, (t < 0, abs(t), source)) AS source,
   list(t ORDER BY t) AS times, list(value ORDER BY t) AS values
 FROM ({points})
