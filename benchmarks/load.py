@@ -1,7 +1,8 @@
 """`inquest serve` under load, with Slack's real pacing and a model that takes 2 s a call.
 
-python -m benchmarks.load burst [N]   N investigations at once, each through its checkpoint
-python -m benchmarks.load soak [N]    N investigations in waves, with no model delay: does anything grow?
+python -m benchmarks.load burst [N]      N commands in one instant, each through its checkpoint, with the default limits
+python -m benchmarks.load unqueued [N]   the same, with the limits raised so that all work at once
+python -m benchmarks.load soak [N]       N investigations in waves, with no model delay: does anything grow?
 """
 
 import argparse
@@ -23,7 +24,7 @@ from tests.support.served import P1, metrics, served
 from tests.support.workspace import Workspace, kind
 
 WAVE = 100
-CONFIG = "limits.investigations = {0}\nlimits.checkpoint_timeout = 3600\nmodel.concurrency = {0}"
+UNQUEUED = "limits.investigations = 10000\nmodel.concurrency = 10000"
 
 
 class Responders(Workspace):
@@ -65,7 +66,7 @@ def _model(delay: float, addresses: "SimpleQueue[dict[str, str]]") -> None:
 
 
 @asynccontextmanager
-async def bot(delay: float, at_once: int) -> AsyncIterator[tuple[Responders, int]]:
+async def bot(delay: float, config: str) -> AsyncIterator[tuple[Responders, int]]:
     """Slack, the model and the bot each have a process, so that none waits for another's interpreter."""
     spawn = multiprocessing.get_context("spawn")
     addresses: SimpleQueue[dict[str, str]] = spawn.SimpleQueue()
@@ -74,7 +75,7 @@ async def bot(delay: float, at_once: int) -> AsyncIterator[tuple[Responders, int
         (evidence := Path(name, "metrics.csv")).write_bytes(metrics())
         async with (
             Responders() as slack,
-            served(slack, Path(name), "--evidence", evidence, config=CONFIG.format(at_once), **addresses.get()) as it,
+            served(slack, Path(name), "--evidence", evidence, config=config, **addresses.get()) as it,
         ):
             yield slack, it.pid
             print(f"log lines above INFO: {len(re.findall('WARNING|ERROR', it.log.read_text()))}")
@@ -92,8 +93,8 @@ def vitals(pid: int) -> dict[str, float]:
     }
 
 
-async def burst(size: int) -> None:
-    async with bot(2, size) as (slack, pid):
+async def burst(size: int, config: str) -> None:
+    async with bot(2, config) as (slack, pid):
         alone = await slack.wave(1)
         slack.ack_seconds.clear()
         slack.sent = 0
@@ -107,7 +108,7 @@ async def burst(size: int) -> None:
 
 
 async def soak(size: int) -> None:
-    async with bot(0, WAVE) as (slack, pid):
+    async with bot(0, "") as (slack, pid):
         while slack.reports < size:
             await slack.wave(WAVE)
             await asyncio.sleep(5)
@@ -116,7 +117,8 @@ async def soak(size: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("mode", choices=["burst", "soak"])
+    parser.add_argument("mode", choices=["burst", "unqueued", "soak"])
     parser.add_argument("size", nargs="?", type=int)
     args = parser.parse_args()
-    asyncio.run(burst(args.size or 200) if args.mode == "burst" else soak(args.size or 2000))
+    config = UNQUEUED if args.mode == "unqueued" else ""
+    asyncio.run(soak(args.size or 2000) if args.mode == "soak" else burst(args.size or 200, config))
