@@ -2,11 +2,12 @@
 
 python -m benchmarks.load burst [N]      N commands in one instant, each through its checkpoint, with the default limits
 python -m benchmarks.load unqueued [N]   the same, with the limits raised so that all work at once
-python -m benchmarks.load soak [N]       N investigations in waves, with no model delay: does anything grow?
+python -m benchmarks.load soak [N]       N of both workflows in waves, with no model delay: does anything grow?
 """
 
 import argparse
 import asyncio
+import itertools
 import multiprocessing
 import re
 import statistics
@@ -20,7 +21,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from tests.support.anthropic_server import AnthropicServer
-from tests.support.served import P1, metrics, served
+from tests.support.served import P1, SLOW, metrics, served
 from tests.support.workspace import Workspace, kind
 
 WAVE = 100
@@ -44,13 +45,14 @@ class Responders(Workspace):
         self.sent += 1
         return await super().deliver(kind, payload, patience)
 
-    async def wave(self, size: int) -> float:
+    async def wave(self, size: int, *texts: str) -> float:
         """One channel each, since Slack takes one post a second in a channel. Returns the seconds that it took."""
         began, target = time.monotonic(), self.reports + size
         channels = [self.new_id("C") for _ in range(size)]
         for channel in channels:
             self.add_channel(channel)
-        await asyncio.gather(*(self.command(f"{P1} Ticket {channel}.", channel=channel) for channel in channels))
+        asked = zip(channels, itertools.cycle(texts or [P1]), strict=False)
+        await asyncio.gather(*(self.command(f"{text} Ticket {channel}.", channel=channel) for channel, text in asked))
         async with asyncio.timeout(3600):
             while self.reports < target:
                 await asyncio.sleep(0.1)
@@ -110,7 +112,7 @@ async def burst(size: int, config: str) -> None:
 async def soak(size: int) -> None:
     async with bot(0, "") as (slack, pid):
         while slack.reports < size:
-            await slack.wave(WAVE)
+            await slack.wave(WAVE, P1, f"STR: {SLOW}.")
             await asyncio.sleep(5)
             print(slack.reports, vitals(pid), flush=True)
 
