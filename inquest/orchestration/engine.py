@@ -19,7 +19,7 @@ from inquest.orchestration import (
     troubleshoot,
 )
 from inquest.orchestration.budget import MAX_DESCRIPTION, Limits
-from inquest.orchestration.errors import InquestError, LeaseError, StoreError
+from inquest.orchestration.errors import InquestError, LeaseError, StoreError, innermost
 from inquest.orchestration.ledger import clip
 from inquest.orchestration.ports import Clock, Operator, Probes, Reasoner, Store
 from inquest.orchestration.queue import FairQueue
@@ -42,10 +42,6 @@ PHASES: dict[Phase, Callable[[Run], Awaitable[None]]] = {
 
 def _has_work(state: State) -> bool:
     return state.status == "active" and state.phase in PHASES and state.prompt is None
-
-
-def _cause(error: BaseException) -> BaseException:
-    return _cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 async def _cancel(task: asyncio.Task[None] | None) -> None:
@@ -218,7 +214,7 @@ async def _guarded(step: Awaitable[None]) -> str | None:
     try:
         await step
     except Exception as error:
-        cause = _cause(error)
+        cause = innermost(error)
         if isinstance(cause, StoreError | LeaseError):
             raise cause from None
         if isinstance(cause, InquestError):

@@ -35,3 +35,7 @@ class StalledError(UnavailableError):
 
 class ContextFullError(Exception):
     """The next request would fill 80% of the model's window. The tool loop compacts and goes on."""
+
+
+def innermost(error: BaseException) -> BaseException:
+    return innermost(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -6,6 +6,7 @@ import sqlite3
 from collections import defaultdict
 from typing import Any
 
+from inquest.orchestration.ledger import clip
 from inquest.orchestration.state import Memory, State
 from inquest.storage.words import weighed
 
@@ -51,17 +52,12 @@ def _lesson(state: State, correction: str) -> tuple[Memory, str]:
     memory = Memory(
         kind="investigation",
         name=state.id,
-        text=" · ".join(f"{name}: {_shorten(text, MAX_PART)}" for name, text in parts.items() if text),
+        text=" · ".join(f"{name}: {clip(' '.join(text.split()), MAX_PART)}" for name, text in parts.items() if text),
         component=leading.component if leading else "",
         mechanism=leading.mechanism if leading else "",
         only_duplicates=state.only_duplicates,
     )
     return memory, cause
-
-
-def _shorten(text: str, most: int) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= most else f"{line[: most - 1]}…"
 
 
 def recall(db: sqlite3.Connection, text: str, channel: str, runbooks: bool) -> list[Memory]:

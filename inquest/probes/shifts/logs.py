@@ -5,9 +5,10 @@ from typing import Any
 
 from inquest.orchestration.evidence import Finding
 from inquest.probes.probe import View
+from inquest.probes.redact import literal
 from inquest.probes.shifts import metrics, series
 from inquest.probes.shifts.lines import blamed, cause, gist
-from inquest.probes.shifts.look import Look, finding, literal, where
+from inquest.probes.shifts.look import Look, finding, where
 from inquest.probes.shifts.scales import CLEAR, NOTABLE, ramp, surge
 from inquest.probes.shifts.window import Window, window
 from inquest.probes.wording import clock, count

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from inquest.orchestration.evidence import MAX_FINDINGS, Chart, Finding, Mechanism, Result
 from inquest.probes.probe import Args, utc
+from inquest.probes.redact import literal
 from inquest.probes.shifts.scales import NOTABLE
 from inquest.probes.shifts.window import Window
 from inquest.probes.wording import clip, listed
@@ -82,10 +83,6 @@ def finding(
 def where(component: str | None) -> str:
     """A condition to append, with the name spelt out so that the method runs as it stands."""
     return f" AND component = {literal(component)}" if component else ""
-
-
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''").replace("\0", "") + "'"
 
 
 def owner(component: str) -> str:

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from inquest.orchestration.errors import ProbeError
+from inquest.orchestration.errors import ProbeError, innermost
 from inquest.orchestration.evidence import ProbeSpec, Result
-from inquest.probes.sources.source import WIDTH, Haul, Variable, Window, answer, innermost, masked, secret
+from inquest.probes.sources.source import WIDTH, Haul, Variable, Window, answer, masked, secret
 from inquest.probes.sources.web import Authenticated, Url, trust
 from inquest.probes.sources.workloads import SECRET
 from inquest.probes.wording import clip, listed

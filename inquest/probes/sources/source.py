@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from inquest.orchestration.errors import BadCallError, ProbeError
+from inquest.orchestration.errors import BadCallError, ProbeError, innermost
 from inquest.orchestration.evidence import ProbeSpec, Result, Scope
 from inquest.probes.wording import clip, count, stamp
 
@@ -197,10 +197,6 @@ def masked(text: str, secrets: Iterable[str]) -> str:
 
 def first_of(labels: Mapping[str, Any], names: Iterable[str]) -> str | None:
     return next((str(labels[name]) for name in names if labels.get(name)), None)
-
-
-def innermost(error: BaseException) -> BaseException:
-    return innermost(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 async def together(jobs: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
